@@ -1,0 +1,1 @@
+//! One review, from request to result.

@@ -1,0 +1,1 @@
+//! Model protocols, retries, the request budget and the usage ledger.

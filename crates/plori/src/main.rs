@@ -1,0 +1,3 @@
+//! A pull request reviewer that proves its findings.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Runs one command in isolation, with limits and a controlled way out.

@@ -1,0 +1,1 @@
+//! The API, sign-in and dashboard.

@@ -1,0 +1,1 @@
+//! A local GitHub, a scripted model, a job runner and the demo.

@@ -1,0 +1,1 @@
+//! Leases a run, hands it to the agent and records what happens.

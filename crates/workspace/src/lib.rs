@@ -1,0 +1,1 @@
+//! A repository's disk: mirror, checkouts, set-up, search and symbols.
