@@ -1,0 +1,19 @@
+//! `plori completions`
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::CommandFactory;
+
+#[derive(clap::Args)]
+pub struct Args {
+    shell: clap_complete::Shell,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    // The generator panics on a write error, so it gets a buffer and not a pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut crate::Cli::command(), "plori", &mut script);
+    std::io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
+}
