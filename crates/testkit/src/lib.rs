@@ -1,1 +1,3 @@
 //! A local GitHub, a scripted model, a job runner and the demo.
+
+pub mod repo;
