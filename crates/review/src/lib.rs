@@ -11,6 +11,7 @@ mod request;
 mod result;
 mod session;
 mod usage;
+pub mod workflow;
 
 pub use commit::{CommitId, InvalidCommitId};
 pub use event::{Event, Step};
