@@ -1,1 +1,3 @@
 //! All SQL, and the managed Postgres.
+
+pub mod postgres;
