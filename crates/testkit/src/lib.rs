@@ -2,3 +2,7 @@
 
 pub mod github;
 pub mod repo;
+pub mod postgres;
+pub mod process;
+pub mod service;
+pub mod wait;
