@@ -7,6 +7,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use super::Service;
+use crate::github::GitHub;
 use crate::postgres::{self, TestDatabase};
 use crate::process::scratch;
 
@@ -51,6 +52,10 @@ impl ServiceBuilder {
     pub fn env_remove(mut self, name: &str) -> Self {
         self.env.remove(name);
         self
+    }
+
+    pub fn github(self, github: &GitHub) -> Self {
+        self.envs(github.service_env())
     }
 
     pub fn role(self, role: &str) -> Self {
