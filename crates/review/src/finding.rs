@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::diff::Line;
-use crate::{Evidence, Proof};
+use crate::{Evidence, Lines, Proof};
 
 /// A confirmed defect. `title`, `body` and `suggestion` are the model's raw text: escape them for each destination.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -70,9 +70,40 @@ impl Finding {
         matches!(self.state, FindingState::New | FindingState::Open)
     }
 
+    pub fn lines(&self) -> Lines {
+        self.line..=self.end_line
+    }
+
+    /// `path:line` or `path:line-end`.
+    pub fn place(&self) -> String {
+        let end = if self.end_line > self.line { format!("-{}", self.end_line) } else { String::new() };
+        format!("{}:{}{end}", self.path, self.line)
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        (&self.path, self.side) == (&other.path, other.side)
+            && self.line <= other.end_line
+            && other.line <= self.end_line
+    }
+
+    /// Sorts worst first, and open findings before closed ones.
+    pub fn rank(&self) -> (bool, Severity, Evidence, Confidence, &str, u32) {
+        (!self.is_open(), self.severity, self.evidence, self.confidence, &self.path, self.line)
+    }
+
+    /// Takes the evidence that `proof` supports, and drops a suggestion that did not make the reproducer pass.
+    pub fn apply_proof(&mut self, proof: Proof) {
+        self.evidence = proof.evidence();
+        self.fix_verified = proof.verifies_fix();
+        if proof.discredits_suggestion() {
+            self.suggestion = None;
+        }
+        self.proof = Some(proof);
+    }
+
     /// Whether `line` is one of the lines that this finding is about.
     pub fn covers(&self, line: &Line) -> bool {
-        line.number(self.side).is_some_and(|number| (self.line..=self.end_line).contains(&number))
+        line.number(self.side).is_some_and(|number| self.lines().contains(&number))
     }
 }
 

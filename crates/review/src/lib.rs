@@ -1,25 +1,41 @@
 //! Requests, diffs, findings, settings and their rendering. Pure: no I/O and no async.
 
+mod anchor;
+pub mod bundle;
 mod commit;
 pub mod diff;
+mod digest;
 mod event;
 mod failure;
 mod finding;
+mod paths;
 mod proof;
 mod publication;
+mod render;
 mod request;
 mod result;
 mod session;
+pub mod settings;
+mod source;
+pub mod submission;
+pub mod text;
+mod tracking;
 mod usage;
 pub mod workflow;
 
+pub use anchor::anchor;
 pub use commit::{CommitId, InvalidCommitId};
+pub use digest::{digest, patch_digest};
 pub use event::{Event, Step};
 pub use failure::{Failure, FailureCode};
 pub use finding::{Confidence, Finding, FindingState, Severity, Side};
+pub use paths::{SkipRules, folders_above, is_repository_path};
 pub use proof::{Evidence, Proof, ReproFile, Reproducer, Revision, Trial, TrialOutcome};
 pub use publication::{InlineComment, Publication, PublicationKind, ThreadNote};
+pub use render::{Links, Report, ReviewDetails};
 pub use request::{Author, Command, ReviewRequest, Trigger};
 pub use result::{Coverage, Outcome, ReviewResult, SkippedFile};
-pub use session::{ReviewedFile, SessionState, TrackedFinding};
+pub use session::{ReviewedFile, SessionState};
+pub use source::{Lines, Source};
+pub use tracking::TrackedFinding;
 pub use usage::{ModelRequest, Usage};

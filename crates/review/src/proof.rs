@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -61,6 +63,65 @@ pub enum TrialOutcome {
     Unsteady,
     /// Failed set-up, a killed process, or exit 126 or 127.
     CannotStart,
+}
+
+impl Proof {
+    pub fn trial(&self, revision: Revision) -> Option<&Trial> {
+        self.trials.iter().find(|trial| trial.revision == revision)
+    }
+
+    pub fn outcome(&self, revision: Revision) -> Option<TrialOutcome> {
+        self.trial(revision).map(|trial| trial.outcome)
+    }
+
+    /// The code behaves correctly on the head, by the finding's own test.
+    pub fn refutes(&self) -> bool {
+        self.outcome(Revision::Head) == Some(TrialOutcome::Passed)
+    }
+
+    pub fn fails_on_head(&self) -> bool {
+        self.outcome(Revision::Head) == Some(TrialOutcome::Failed)
+    }
+
+    pub fn evidence(&self) -> Evidence {
+        let passed_before = self.outcome(Revision::MergeBase) == Some(TrialOutcome::Passed);
+        if self.verifies_fix() || (self.fails_on_head() && passed_before) {
+            Evidence::Reproduced
+        } else {
+            Evidence::Traced
+        }
+    }
+
+    pub fn verifies_fix(&self) -> bool {
+        self.fails_on_head() && self.outcome(Revision::HeadWithSuggestion) == Some(TrialOutcome::Passed)
+    }
+
+    pub fn discredits_suggestion(&self) -> bool {
+        self.outcome(Revision::HeadWithSuggestion).is_some_and(|outcome| outcome != TrialOutcome::Passed)
+    }
+}
+
+impl Trial {
+    /// Whether two runs ended the same way, whatever their timings, line numbers and temporary paths.
+    pub fn ended_like(&self, other: &Self) -> bool {
+        (self.outcome, self.exit_code) == (other.outcome, other.exit_code)
+            && (self.outcome != TrialOutcome::Failed || complaints(&self.output) == complaints(&other.output))
+    }
+}
+
+/// The words of the lines that report a failure, or of the last lines if none plainly does.
+fn complaints(output: &str) -> BTreeSet<Vec<&str>> {
+    const SIGNS: [&str; 6] = ["assert", "error", "exception", "expect", "fail", "panic"];
+    let reports_failure = |line: &&str| {
+        let line = line.to_ascii_lowercase();
+        SIGNS.iter().any(|sign| line.contains(sign))
+    };
+    let mut lines: Vec<&str> = output.lines().filter(reports_failure).collect();
+    if lines.is_empty() {
+        lines = output.trim_end().lines().rev().take(3).collect();
+    }
+    let is_steady = |word: &&str| !word.contains(|c: char| c.is_ascii_digit() || c == '/');
+    lines.into_iter().map(|line| line.split_whitespace().filter(is_steady).collect()).collect()
 }
 
 impl Reproducer {

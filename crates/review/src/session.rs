@@ -2,7 +2,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CommitId, Coverage, Finding};
+use crate::{CommitId, Coverage, FindingState, TrackedFinding};
+
+/// How many fixed findings are kept, so that a thread still gets its note after a comment job that did not run.
+const FIXED_KEPT: usize = 30;
 
 /// What one completed review of a pull request hands to the next. This is a stored format.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -15,6 +18,9 @@ pub struct SessionState {
     pub files: BTreeMap<String, ReviewedFile>,
     pub findings: Vec<TrackedFinding>,
     pub coverage: Coverage,
+    /// The `request-changes` setting of that review, which a dismissal needs and does not load.
+    #[serde(default)]
+    pub request_changes: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,15 +31,32 @@ pub struct ReviewedFile {
     pub base_path: Option<String>,
 }
 
-/// A finding with what is needed to find its code again.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct TrackedFinding {
-    pub finding: Finding,
-    /// The code on the finding's lines.
-    pub quote: String,
-    /// The lines just above and below, which tell copies of the quote apart.
-    pub above: String,
-    pub below: String,
-    /// Once closed: the commit that fixed it, or the maintainer's reason.
-    pub closed_by: Option<String>,
+impl SessionState {
+    /// Carries over dismissals that were stored while the review that made this state was running.
+    pub fn keep_dismissals(&mut self, stored: &Self) {
+        for dismissed in stored.findings.iter().filter(|tracked| tracked.finding.state == FindingState::Dismissed) {
+            match self.findings.iter_mut().find(|tracked| tracked.finding.id == dismissed.finding.id) {
+                Some(tracked) => {
+                    tracked.close(FindingState::Dismissed, dismissed.closed_by.clone().unwrap_or_default())
+                }
+                None => self.findings.push(dismissed.clone()),
+            }
+        }
+    }
+
+    /// Drops what no later run needs: closed findings' proofs, and the oldest fixed findings.
+    pub fn prune(&mut self) {
+        let is_fixed = |tracked: &TrackedFinding| tracked.finding.state == FindingState::Fixed;
+        let mut excess = self.findings.iter().filter(|tracked| is_fixed(tracked)).count().saturating_sub(FIXED_KEPT);
+        self.findings.retain_mut(|tracked| {
+            if is_fixed(tracked) && excess > 0 {
+                excess -= 1;
+                return false;
+            }
+            if !tracked.finding.is_open() {
+                tracked.finding.proof = None;
+            }
+            true
+        });
+    }
 }
