@@ -1,0 +1,3 @@
+image: {repository: plori}
+host: review.example.com
+existingSecret: plori
