@@ -1,6 +1,8 @@
 //! A pull request reviewer that proves its findings.
 
+mod backup;
 mod completions;
+mod settings;
 
 use std::process::ExitCode;
 
@@ -14,7 +16,12 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 enum Command {
+    /// Write the service's database to a file, while it runs or not
+    Backup(backup::Args),
+    /// Load a backup into a new data folder or an empty database
+    Restore(backup::Args),
     /// Print a completion script for your shell
     Completions(completions::Args),
 }
@@ -23,7 +30,9 @@ enum Command {
 const COULD_NOT_RUN: u8 = 2;
 
 fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    // SAFETY: no thread has been started yet.
+    unsafe { settings::environment::tidy() };
+    let command = Cli::try_parse().unwrap_or_else(|error| settings::environment::blame_variable(error).exit()).command;
     let runtime = tokio::runtime::Runtime::new().expect("the system allows a few threads");
     let outcome = runtime.block_on(run(command));
     // A blocked read of standard input or a slow name lookup must not hold up the exit.
@@ -37,6 +46,8 @@ fn main() -> ExitCode {
 
 async fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Backup(args) => backup::backup(&args),
+        Command::Restore(args) => backup::restore(&args),
         Command::Completions(args) => completions::run(&args),
     }
 }
