@@ -1,9 +1,12 @@
 //! Changed files and their line-numbered patches.
 
+mod parse;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::Side;
+pub use parse::{Malformed, Section, parse};
 
 /// One entry of the list of changes between two commits.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -44,6 +47,7 @@ pub enum Opaque {
     ModeChange,
     PureRename,
     EmptyFile,
+    TooLarge,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -109,6 +113,7 @@ impl Opaque {
             Self::ModeChange => "only its mode changed",
             Self::PureRename => "renamed without edits",
             Self::EmptyFile => "empty file",
+            Self::TooLarge => "too large to read",
         }
     }
 }
