@@ -1,0 +1,154 @@
+//! Removes disks that are deleted, idle or over the limit, and tidies the rest.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::{Disks, LOCK, MIRROR, Shelf};
+use crate::Error;
+use crate::mirror::Mirror;
+use crate::pool::locked;
+
+/// A disk is renamed before it is deleted, so that half of one is never used.
+const TRASH: &str = ".trash";
+/// No download lasts this long, so an older scratch file was left by a killed process.
+const SCRATCH_AGE: Duration = Duration::from_hours(2);
+
+impl Disks {
+    pub async fn keys(&self) -> Vec<String> {
+        self.blocking(Shelf::keys).await
+    }
+
+    /// Deletes a disk. Gives false if a run still uses it.
+    pub async fn remove(&self, key: &str) -> Result<bool, Error> {
+        let key = key.to_owned();
+        Ok(self.blocking(move |shelf| shelf.remove(&key)).await?)
+    }
+
+    /// Deletes the disks that have been idle too long, and gives their keys. It measures nothing, so it is quick.
+    pub async fn evict_idle(&self) -> Vec<String> {
+        self.blocking(|shelf| {
+            let is_idle = |(used, _): &(SystemTime, String)| used.elapsed().is_ok_and(|age| age >= shelf.limits.idle);
+            let idle = shelf.by_last_use().into_iter().filter(is_idle).map(|(_, key)| key);
+            idle.filter(|key| shelf.try_remove(key)).collect()
+        })
+        .await
+    }
+
+    /// Deletes idle disks, then the least recently used while all together are over the limit. Gives their keys.
+    pub async fn evict(&self) -> Vec<String> {
+        let mut removed = self.evict_idle().await;
+        removed.extend(self.blocking(Shelf::evict_over_limit).await);
+        for key in self.keys().await {
+            if let Err(error) = Mirror::new(self.0.dir(&key).join(MIRROR)).repack().await {
+                tracing::warn!(%error, key, "could not repack a mirror");
+            }
+        }
+        removed
+    }
+
+    async fn blocking<T: Send + 'static>(&self, work: impl FnOnce(&Shelf) -> T + Send + 'static) -> T {
+        let shelf = self.0.clone();
+        match tokio::task::spawn_blocking(move || work(&shelf)).await {
+            Ok(value) => value,
+            Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+            // The runtime is shutting down, and will drop this future.
+            Err(_) => std::future::pending().await,
+        }
+    }
+}
+
+impl Shelf {
+    /// Least recently used first.
+    fn by_last_use(&self) -> Vec<(SystemTime, String)> {
+        let last_use = |key: String| Some((fs::metadata(self.dir(&key).join(LOCK)).ok()?.modified().ok()?, key));
+        let mut disks: Vec<_> = self.keys().into_iter().filter_map(last_use).collect();
+        disks.sort_unstable();
+        disks
+    }
+
+    fn evict_over_limit(&self) -> Vec<String> {
+        sweep(&self.root.join(TRASH), Duration::ZERO);
+        let known = std::mem::take(&mut *locked(&self.measured));
+        let measure = |(used, key): (SystemTime, String)| match known.get(&key) {
+            Some(&(measured_at, bytes)) if measured_at == used => (key, (used, bytes)),
+            _ => {
+                sweep(&self.dir(&key).join("tmp"), SCRATCH_AGE);
+                let mut bytes = 0;
+                visit(&self.dir(&key), |_, metadata| bytes += metadata.blocks() * 512);
+                (key, (used, bytes))
+            }
+        };
+        let disks: Vec<_> = self.by_last_use().into_iter().map(measure).collect();
+        let mut total: u64 = disks.iter().map(|(_, (_, bytes))| bytes).sum();
+        let mut removed = Vec::new();
+        for (key, (_, bytes)) in &disks {
+            if total > self.limits.disks_bytes && self.try_remove(key) {
+                total -= bytes;
+                removed.push(key.clone());
+            }
+        }
+        *locked(&self.measured) = disks.into_iter().collect();
+        removed
+    }
+
+    fn try_remove(&self, key: &str) -> bool {
+        self.remove(key).inspect_err(|error| tracing::warn!(%error, key, "could not remove a disk")).unwrap_or(false)
+    }
+
+    fn remove(&self, key: &str) -> io::Result<bool> {
+        let dir = self.dir(key);
+        let lock = match File::open(dir.join(LOCK)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(true),
+            lock => lock?,
+        };
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => return Ok(false),
+            outcome => outcome?,
+        }
+        // On a full disk there may be no room for the trash folder.
+        let doomed = match fs::create_dir_all(self.root.join(TRASH)) {
+            Ok(()) => self.root.join(TRASH).join(lock.metadata()?.ino().to_string()),
+            Err(_) => return delete(&dir).map(|()| true),
+        };
+        fs::rename(&dir, &doomed)?;
+        lock.unlock()?;
+        delete(&doomed).map(|()| true)
+    }
+}
+
+/// Deletes what has been in `folder` for at least `age`.
+fn sweep(folder: &Path, age: Duration) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let modified = entry.metadata().and_then(|metadata| metadata.modified());
+        if modified.is_ok_and(|time| time.elapsed().unwrap_or_default() >= age) {
+            let _ = fs::remove_file(entry.path()).or_else(|_| delete(&entry.path()));
+        }
+    }
+}
+
+/// Builds leave folders that even their owner cannot write, such as Go's module cache.
+fn delete(dir: &Path) -> io::Result<()> {
+    fs::remove_dir_all(dir).or_else(|_| {
+        visit(dir, |path, metadata| {
+            if metadata.is_dir() {
+                let _ = fs::set_permissions(path, fs::Permissions::from_mode(0o700));
+            }
+        });
+        fs::remove_dir_all(dir).or_else(|error| if dir.exists() { Err(error) } else { Ok(()) })
+    })
+}
+
+/// Visits each folder before what is in it, and follows no link.
+fn visit(top: &Path, mut visitor: impl FnMut(&Path, &fs::Metadata)) {
+    let mut pending: Vec<PathBuf> = vec![top.to_owned()];
+    while let Some(path) = pending.pop() {
+        let Ok(metadata) = fs::symlink_metadata(&path) else { continue };
+        visitor(&path, &metadata);
+        if metadata.is_dir() {
+            pending.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
+        }
+    }
+}
