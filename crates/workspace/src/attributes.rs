@@ -27,7 +27,8 @@ impl Workspace {
         let index: String = files.iter().map(|file| format!("100644 {}\t{}\0", file.id, file.path)).collect();
         git().args(["update-index", "-z", "--index-info"]).input(index).run().await?;
         let query: String = paths.iter().flat_map(|path| ["./", path, "\0"]).collect();
-        let answers = git().args(["check-attr", "--cached", "--stdin", "-z"]).args(ATTRIBUTES).input(query).run().await?;
+        let answers =
+            git().args(["check-attr", "--cached", "--stdin", "-z"]).args(ATTRIBUTES).input(query).run().await?;
         let answers: Vec<_> = paths::fields(&answers).collect();
         let is_set = |answer: &[&[u8]]| !matches!(answer[2], b"unspecified" | b"unset" | b"false");
         let by_path = paths.iter().zip(answers.chunks_exact(3 * ATTRIBUTES.len()));

@@ -71,7 +71,8 @@ impl Workspace {
         let limit = self.limits().changed_files;
         let too_many = || Error::TooLarge(format!("The change is over the limit of {limit} files. Split it."));
         let git = self.mirror().git().args(["diff-tree", "-r", "-z", "--raw", "--ignore-submodules=none"]);
-        let output = git.args(options).args([&**from, &**to]).output_limit(limit as u64 * 1024, too_many()).run().await?;
+        let output =
+            git.args(options).args([&**from, &**to]).output_limit(limit as u64 * 1024, too_many()).run().await?;
         let list = parse_changes(&output)?;
         if list.len() > limit { Err(too_many()) } else { Ok(list) }
     }

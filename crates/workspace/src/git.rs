@@ -18,7 +18,9 @@ use crate::Error;
 /// An absolute path lets the standard library spawn without copying this process's page tables.
 static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| which::which("git").unwrap_or_else(|_| "git".into()));
 
-const SAFE_CONFIG: [&str; 6] = [
+const SAFE_CONFIG: [&str; 7] = [
+    // Sandboxes read objects as another user, whatever our umask.
+    "core.sharedRepository=0644",
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.fsync=none",
@@ -266,7 +268,8 @@ async fn read_stderr(mut stderr: ChildStderr, hidden: Vec<String>) -> String {
 fn restrict(child: &Child, file_limit: Option<u64>) {
     const HEAP_BYTES: u64 = 2 << 30;
     let Some(id) = child.id() else { return };
-    let limits = [(libc::RLIMIT_DATA, Some(HEAP_BYTES)), (libc::RLIMIT_CORE, Some(0)), (libc::RLIMIT_FSIZE, file_limit)];
+    let limits =
+        [(libc::RLIMIT_DATA, Some(HEAP_BYTES)), (libc::RLIMIT_CORE, Some(0)), (libc::RLIMIT_FSIZE, file_limit)];
     for (resource, limit) in limits {
         let Some(limit) = limit.map(|value| libc::rlimit { rlim_cur: value, rlim_max: value }) else { continue };
         // SAFETY: `limit` outlives the call, and a null pointer asks for no old value.

@@ -153,7 +153,8 @@ pub(crate) fn hits<'a>(path: &'a str, content: &'a [u8], pattern: &'a Regex) -> 
         let start = pattern.find(text)?.start().saturating_sub(HIT_BYTES / 3).min(text.len().saturating_sub(HIT_BYTES));
         let end = text.len().min(start + HIT_BYTES);
         let mark = |is_cut| if is_cut { "…" } else { "" };
-        let text = format!("{}{}{}", mark(start > 0), String::from_utf8_lossy(&text[start..end]), mark(end < text.len()));
+        let text =
+            format!("{}{}{}", mark(start > 0), String::from_utf8_lossy(&text[start..end]), mark(end < text.len()));
         Some(Hit { path: path.to_owned(), line, text })
     })
 }

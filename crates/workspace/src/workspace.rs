@@ -56,6 +56,12 @@ impl Workspace {
         &self.run.disk
     }
 
+    /// The address that the repository is fetched from. It holds no credentials.
+    #[allow(dead_code)]
+    pub(crate) fn origin(&self) -> Option<&str> {
+        self.run.server.as_ref().map(Server::url)
+    }
+
     pub(crate) fn mirror(&self) -> &Mirror {
         self.run.disk.objects()
     }

@@ -2,9 +2,11 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
+
+use plori_sandbox::remove_tree;
 
 use super::{Disks, LOCK, MIRROR, Shelf};
 use crate::Error;
@@ -76,8 +78,7 @@ impl Shelf {
             Some(&(measured_at, bytes)) if measured_at == used => (key, (used, bytes)),
             _ => {
                 sweep(&self.dir(&key).join("tmp"), SCRATCH_AGE);
-                let mut bytes = 0;
-                visit(&self.dir(&key), |_, metadata| bytes += metadata.blocks() * 512);
+                let bytes = size_on_disk(&self.dir(&key));
                 (key, (used, bytes))
             }
         };
@@ -111,11 +112,11 @@ impl Shelf {
         // On a full disk there may be no room for the trash folder.
         let doomed = match fs::create_dir_all(self.root.join(TRASH)) {
             Ok(()) => self.root.join(TRASH).join(lock.metadata()?.ino().to_string()),
-            Err(_) => return delete(&dir).map(|()| true),
+            Err(_) => return remove_tree(&dir).map(|()| true),
         };
         fs::rename(&dir, &doomed)?;
         lock.unlock()?;
-        delete(&doomed).map(|()| true)
+        remove_tree(&doomed).map(|()| true)
     }
 }
 
@@ -124,31 +125,20 @@ fn sweep(folder: &Path, age: Duration) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let modified = entry.metadata().and_then(|metadata| metadata.modified());
         if modified.is_ok_and(|time| time.elapsed().unwrap_or_default() >= age) {
-            let _ = fs::remove_file(entry.path()).or_else(|_| delete(&entry.path()));
+            let _ = fs::remove_file(entry.path()).or_else(|_| remove_tree(&entry.path()));
         }
     }
 }
 
-/// Builds leave folders that even their owner cannot write, such as Go's module cache.
-fn delete(dir: &Path) -> io::Result<()> {
-    fs::remove_dir_all(dir).or_else(|_| {
-        visit(dir, |path, metadata| {
-            if metadata.is_dir() {
-                let _ = fs::set_permissions(path, fs::Permissions::from_mode(0o700));
-            }
-        });
-        fs::remove_dir_all(dir).or_else(|error| if dir.exists() { Err(error) } else { Ok(()) })
-    })
-}
-
-/// Visits each folder before what is in it, and follows no link.
-fn visit(top: &Path, mut visitor: impl FnMut(&Path, &fs::Metadata)) {
-    let mut pending: Vec<PathBuf> = vec![top.to_owned()];
-    while let Some(path) = pending.pop() {
-        let Ok(metadata) = fs::symlink_metadata(&path) else { continue };
-        visitor(&path, &metadata);
-        if metadata.is_dir() {
-            pending.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
+/// Follows no link.
+fn size_on_disk(top: &Path) -> u64 {
+    let (mut pending, mut bytes) = (vec![top.to_owned()], 0);
+    while let Some(folder) = pending.pop() {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let Ok(metadata) = entry.metadata() else { continue };
+            bytes += metadata.blocks() * 512;
+            pending.extend(metadata.is_dir().then(|| entry.path()));
         }
     }
+    bytes
 }

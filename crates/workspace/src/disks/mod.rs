@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::SystemTime;
@@ -149,7 +149,7 @@ impl Drop for Disk {
 
 fn claim(dir: &Path) -> io::Result<File> {
     loop {
-        fs::create_dir_all(dir)?;
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
         let lock = match File::create(dir.join(LOCK)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
             lock => lock?,

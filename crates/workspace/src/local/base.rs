@@ -29,8 +29,9 @@ impl Checkout {
         let listing = listing.unwrap_or_default();
         let branches: Vec<_> = listing.lines().filter_map(Branch::parse).collect();
         let default = default_branch(&branches).ok_or_else(|| self.no_base())?;
-        let (own, others): (Vec<_>, Vec<_>) = (branches.iter().filter(|branch| short_name(branch.full_name) == default))
-            .partition(|branch| Some(branch.full_name) == own.as_deref());
+        let (own, others): (Vec<_>, Vec<_>) =
+            (branches.iter().filter(|branch| short_name(branch.full_name) == default))
+                .partition(|branch| Some(branch.full_name) == own.as_deref());
 
         let mut nearest = None;
         for branch in if others.is_empty() { own } else { others } {

@@ -37,7 +37,8 @@ impl Checkout {
             }
             error => error,
         })?;
-        let lines: Vec<_> = output.split(|&byte| byte == b'\n').map(|line| Path::new(OsStr::from_bytes(line))).collect();
+        let lines: Vec<_> =
+            output.split(|&byte| byte == b'\n').map(|line| Path::new(OsStr::from_bytes(line))).collect();
         let [common_dir, objects, index, has_tree, up, ..] = lines[..] else {
             return Err(Error::Damaged("rev-parse gave too few paths".into()));
         };
@@ -65,7 +66,8 @@ impl Checkout {
     pub async fn resolve(&self, revision: &str) -> Result<CommitId, Error> {
         let verify = |name: String| self.git().args(["rev-parse", "--verify", "--quiet", "--end-of-options", &name]);
         // A suffix would become part of a search such as `:/fix`.
-        let object = if revision.starts_with(':') { verify(revision.into()).answer().await? } else { Some(revision.into()) };
+        let object =
+            if revision.starts_with(':') { verify(revision.into()).answer().await? } else { Some(revision.into()) };
         let commit = verify(format!("{}^{{commit}}", object.unwrap_or_default())).answer().await;
         commit.ok().flatten().and_then(|commit| commit.parse().ok()).ok_or_else(|| match revision {
             "HEAD" => Error::Invalid("This branch has no commits yet, so there is nothing to compare with.".into()),

@@ -31,7 +31,8 @@ impl Workspace {
         copy_index(&checkout.index, &index)?;
         let filters = checkout.filters().await?;
         let git = || {
-            let git = checkout.git().env("GIT_INDEX_FILE", &index).env("GIT_OBJECT_DIRECTORY", self.mirror().objects_dir());
+            let git =
+                checkout.git().env("GIT_INDEX_FILE", &index).env("GIT_OBJECT_DIRECTORY", self.mirror().objects_dir());
             let git = git.config("core.splitIndex=false").config("core.safecrlf=false");
             filters.iter().fold(git.config("core.fsync=loose-object").config("core.fsyncMethod=batch"), without_filter)
         };

@@ -87,8 +87,9 @@ impl Mirror {
 
     /// Lays the repository out, or puts its layout right. `id` shows which hash it uses.
     pub fn create(&self, id: &str) -> io::Result<()> {
-        for folder in ["objects/pack", "objects/info", "refs/sketch", "refs/whole", "../tmp"] {
+        for folder in ["", "objects", "objects/pack", "objects/info", "refs/sketch", "refs/whole", "../tmp"] {
             fs::create_dir_all(self.dir.join(folder))?;
+            fs::set_permissions(self.dir.join(folder), fs::Permissions::from_mode(0o755))?;
         }
         let config = match id.len() {
             64 => "[core]\nrepositoryformatversion = 1\nbare = true\n[extensions]\nobjectformat = sha256\n",

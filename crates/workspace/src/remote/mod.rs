@@ -35,9 +35,15 @@ pub struct Remote {
 #[derive(Clone, Copy)]
 pub(crate) enum Want<'a> {
     /// These commits and `depth` generations behind them, without blobs.
-    Sketch { commits: &'a [ObjectId], depth: u32 },
+    Sketch {
+        commits: &'a [ObjectId],
+        depth: u32,
+    },
     /// These commits and everything behind them, if that fits in `bytes`.
-    Whole { commits: &'a [ObjectId], bytes: u64 },
+    Whole {
+        commits: &'a [ObjectId],
+        bytes: u64,
+    },
     Blobs(&'a [ObjectId]),
 }
 
@@ -53,6 +59,10 @@ impl Server {
     pub fn new(remote: Remote, limits: Limits) -> Self {
         let is_plain = AtomicBool::new(origin(&remote.url).is_none());
         Self { remote, limits, connections: Pool::default(), is_plain, downloaded: AtomicU64::new(0) }
+    }
+
+    pub fn url(&self) -> &str {
+        &self.remote.url
     }
 
     pub async fn fetch(&self, mirror: &Mirror, want: Want<'_>) -> Result<(), Error> {
@@ -156,7 +166,8 @@ impl Server {
         let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty());
         // A CA file replaces curl's bundle. Naming the system's folder too makes it an addition.
         let authorities = variable("PLORI_CA_FILE").or_else(|| variable("SSL_CERT_FILE"));
-        let system = Some("/etc/ssl/certs").filter(|folder| authorities.is_some() && std::fs::exists(folder).is_ok_and(|is| is));
+        let system =
+            Some("/etc/ssl/certs").filter(|folder| authorities.is_some() && std::fs::exists(folder).is_ok_and(|is| is));
         let folder = variable("SSL_CERT_DIR").or(system.map(Into::into));
         let trust = [("GIT_SSL_CAINFO", authorities), ("GIT_SSL_CAPATH", folder)];
         for (name, value) in PROXY_VARIABLES.map(|name| (name, variable(name))).into_iter().chain(trust) {

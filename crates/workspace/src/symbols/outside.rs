@@ -125,10 +125,13 @@ impl Workspace {
         let family = |path: &str| Language::of(path).map(Language::family);
         let families: HashSet<_> = code.iter().map(|diff| family(&diff.file.path)).collect();
         let mut seen: HashSet<_> = diffs.iter().map(|diff| diff.file.path.clone()).collect();
-        let above: BTreeSet<_> = code.iter().flat_map(|diff| paths::folders_above(&diff.file.path).enumerate()).collect();
+        let above: BTreeSet<_> =
+            code.iter().flat_map(|diff| paths::folders_above(&diff.file.path).enumerate()).collect();
         let (root, mut files, mut walked) = (self.root(head).await?, Vec::new(), HashSet::new());
         for (_, folder) in above {
-            let Some(top) = self.mirror().entry(&root, folder).await?.filter(|_| walked.insert(folder)) else { continue };
+            let Some(top) = self.mirror().entry(&root, folder).await?.filter(|_| walked.insert(folder)) else {
+                continue;
+            };
             let entries = match self.mirror().walk(top, LISTED).await {
                 Err(Error::TooLarge(_)) => return Ok((files, true)),
                 entries => entries?,
