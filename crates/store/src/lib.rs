@@ -5,6 +5,7 @@ mod agents;
 mod capabilities;
 mod claims;
 pub mod credential;
+pub mod dashboard;
 mod job_tokens;
 mod keys;
 mod links;
