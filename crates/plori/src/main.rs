@@ -1,8 +1,10 @@
 //! A pull request reviewer that proves its findings.
 
+mod admin;
 mod backup;
 mod completions;
 mod settings;
+mod table;
 
 use std::process::ExitCode;
 
@@ -18,6 +20,8 @@ struct Cli {
 #[derive(Subcommand)]
 #[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 enum Command {
+    /// Manage accounts, keys, claims and owners, beside a running server or without one
+    Admin(admin::Args),
     /// Write the service's database to a file, while it runs or not
     Backup(backup::Args),
     /// Load a backup into a new data folder or an empty database
@@ -46,6 +50,7 @@ fn main() -> ExitCode {
 
 async fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Admin(args) => admin::run(args).await,
         Command::Backup(args) => backup::backup(&args),
         Command::Restore(args) => backup::restore(&args),
         Command::Completions(args) => completions::run(&args),

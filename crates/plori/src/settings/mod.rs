@@ -4,7 +4,7 @@ pub mod advice;
 mod data_dir;
 mod database;
 pub mod environment;
-mod values;
+pub mod values;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::{NonZeroU32, NonZeroU64};
