@@ -1,0 +1,90 @@
+// Mode `standalone`: reviews on the runner with `plori runner` and the repository's own model key.
+
+const { spawn } = require("node:child_process");
+const { once } = require("node:events");
+const { createInterface } = require("node:readline");
+const { json } = require("node:stream/consumers");
+const { parseComment, REVIEW_MARKER } = require("../comment/layout.cjs");
+const { serverUrl, workflowRunUrl } = require("../github.cjs");
+const job = require("../job.cjs");
+const { findBinary } = require("./release.cjs");
+const { withoutCredential } = require("./request.cjs");
+
+/** @typedef {import("./report.cjs").Poll} Poll */
+
+/**
+ * @param {import("./step.cjs").Context} context
+ * @returns {Promise<Poll>}
+ */
+async function review({ github, event, request, seconds, signal }) {
+  if (!process.env.LLM_BASE_URL && !process.env.LLM_MODEL) {
+    throw withoutCredential(
+      event,
+      request,
+      "No model is set. Add the secrets LLM_BASE_URL, LLM_MODEL and LLM_API_KEY.",
+    );
+  }
+  const startedAt = Date.now();
+  const [binary, state] = await Promise.all([findBinary(signal), earlierState(github, request.pull_number)]);
+  // Its own limit comes first, so that it can still say what it used.
+  const ownSeconds = Math.max(1, Math.floor(seconds * 0.98 - (Date.now() - startedAt) / 1000));
+  const order = {
+    review: request,
+    github_server_url: serverUrl,
+    earlier_state: state,
+    run_url: workflowRunUrl,
+    max_turn_seconds: ownSeconds,
+  };
+  return withoutModelSecrets(await runBinary(binary, order, github.token, signal));
+}
+
+/**
+ * The binary checks the signature, so a forged comment costs no more than a full review.
+ * @param {import("../github.cjs").GitHub} github
+ * @param {number} [pullNumber]
+ */
+async function earlierState(github, pullNumber) {
+  const comments = pullNumber ? await github.list(`issues/${pullNumber}/comments`) : [];
+  const marked = comments.filter(({ body }) => body?.startsWith(REVIEW_MARKER) && parseComment(body).state);
+  // This job cannot tell which identity posts. A person's copy of the comment can only be younger than ours.
+  const ours = marked.findLast(({ user }) => user?.type === "Bot") ?? marked[0];
+  return ours ? parseComment(ours.body).state : null;
+}
+
+/**
+ * @param {string} binary
+ * @param {object} order
+ * @param {string} token
+ * @param {AbortSignal} signal
+ * @returns {Promise<Poll>}
+ */
+async function runBinary(binary, order, token, signal) {
+  signal.throwIfAborted();
+  const inherited = Object.entries(process.env).filter(([name]) => !/^(INPUT|ACTIONS)_/.test(name));
+  const child = spawn(binary, ["runner"], { env: { ...Object.fromEntries(inherited), GITHUB_TOKEN: token } });
+  signal.addEventListener("abort", () => child.kill("SIGTERM"));
+  // If it exits without reading, its exit status tells more than the broken pipe.
+  child.stdin.on("error", () => {}).end(JSON.stringify(order));
+  let lastLine = "";
+  createInterface({ input: child.stderr }).on("line", (line) => job.log((lastLine = line)));
+  const [poll, [code, killedBy]] = await Promise.all([json(child.stdout).catch(() => null), once(child, "close")]);
+  signal.throwIfAborted();
+  if (!poll) throw new Error(`plori ended without a result (${killedBy ?? `exit code ${code}`}). ${lastLine}`);
+  return /** @type {Poll} */ (poll);
+}
+
+/**
+ * The model's name and address are secrets of the workflow, and GitHub drops a job output that holds one.
+ * @param {Poll} poll
+ * @returns {Poll}
+ */
+function withoutModelSecrets(poll) {
+  let { message } = poll;
+  for (const name of ["LLM_API_KEY", "LLM_BASE_URL", "LLM_MODEL"]) {
+    const value = process.env[name]?.trim();
+    if (value) message = message?.replaceAll(value, () => `$${name}`);
+  }
+  return { ...poll, message, usage: poll.usage && { ...poll.usage, models: undefined } };
+}
+
+module.exports = { review };
