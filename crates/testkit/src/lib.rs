@@ -1,6 +1,7 @@
 //! A local GitHub, a scripted model, a job runner and the demo.
 
 pub mod github;
+pub mod job;
 pub mod model;
 pub mod postgres;
 pub mod process;

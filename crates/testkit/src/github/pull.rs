@@ -65,7 +65,7 @@ impl Pull {
 
     /// Force-pushes a revision of the repository at `local` as the new head, and returns its commit.
     pub fn push(&self, local: &Path, revision: &str) -> String {
-        let base = self.repository.with(|state| state.tip.clone()).expect("push to main before opening a pull request");
+        let base = self.repository.tip().expect("push to main before opening a pull request");
         let mut refs = vec![format!("refs/pull/{}/head", self.number)];
         refs.extend(self.with(|state| (!state.from_fork).then(|| format!("refs/heads/{}", state.branch()))));
         let git_dir = self.repository.git_dir();

@@ -51,6 +51,11 @@ impl Repository {
         world.user_by_id(world.repositories[self.index].owner).clone()
     }
 
+    /// The default branch's commit.
+    pub fn tip(&self) -> Option<String> {
+        self.with(|state| state.tip.clone())
+    }
+
     pub fn clone_url(&self) -> String {
         format!("{}/{}.git", self.github.url(), self.full_name())
     }

@@ -70,6 +70,7 @@ fn route(call: Call, method: &str, path: &[&str]) -> Answer {
         ("GET", []) => repositories::show(call),
         ("GET", ["collaborators", login, "permission"]) => repositories::permission(call, login),
         ("GET", ["compare", range]) => repositories::compare(call, range),
+        ("GET", ["git", "commits", sha]) => repositories::show_commit(call, sha),
         ("GET", ["pulls"]) => repositories::list_pulls(call),
         ("GET", ["pulls", number]) => repositories::show_pull(call, number),
         ("GET", ["pulls", number, "files"]) => repositories::list_files(call, number),

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Answer, Call, not_accessible};
-use crate::github::http::{not_found, refuse, reply};
+use crate::github::http::{Refusal, not_found, refuse, reply};
 use crate::github::world::{Grant, Level, Role};
 use crate::github::{git, payloads};
 
@@ -49,6 +49,13 @@ pub(super) fn compare(call: Call, range: &str) -> Answer {
     Ok(reply(200, json!({"merge_base_commit": {"sha": merge_base.map_err(|_| not_found())?}})))
 }
 
+pub(super) fn show_commit(call: Call, sha: &str) -> Answer {
+    require_contents_or(&call, Level::None)?;
+    let parents = git::try_run(&call.world.git_dir(call.index), &["log", "-1", "--format=%P", "--end-of-options", sha]);
+    let parents: Vec<_> = parents.map_err(|_| not_found())?.split_whitespace().map(|sha| json!({"sha": sha})).collect();
+    Ok(reply(200, json!({"sha": sha, "parents": parents})))
+}
+
 pub(super) fn list_pulls(call: Call) -> Answer {
     call.require_read()?;
     let state = call.request.query.get("state").map_or("open", String::as_str);
@@ -73,6 +80,6 @@ pub(super) fn list_files(call: Call, number: &str) -> Answer {
     call.page(&pull.files[&pull.head_sha], |file| json!(file))
 }
 
-fn require_contents_or(call: &Call, other: Level) -> Result<(), crate::github::http::Refusal> {
+fn require_contents_or(call: &Call, other: Level) -> Result<(), Refusal> {
     if call.access.contents.max(other) >= Level::Read { Ok(()) } else { Err(not_accessible()) }
 }
