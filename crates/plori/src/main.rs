@@ -3,6 +3,8 @@
 mod admin;
 mod backup;
 mod completions;
+mod doctor;
+mod init;
 mod settings;
 mod table;
 
@@ -20,6 +22,10 @@ struct Cli {
 #[derive(Subcommand)]
 #[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 enum Command {
+    /// Add the review workflow to this repository, or convert Robin's
+    Init(init::Args),
+    /// Check the database, sandbox, Git and model, and say how to fix what fails
+    Doctor(doctor::Args),
     /// Manage accounts, keys, claims and owners, beside a running server or without one
     Admin(admin::Args),
     /// Write the service's database to a file, while it runs or not
@@ -50,6 +56,8 @@ fn main() -> ExitCode {
 
 async fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Init(args) => init::run(&args),
+        Command::Doctor(args) => doctor::run(args).await,
         Command::Admin(args) => admin::run(args).await,
         Command::Backup(args) => backup::backup(&args),
         Command::Restore(args) => backup::restore(&args),

@@ -5,6 +5,7 @@ mod data_dir;
 mod database;
 pub mod environment;
 pub mod values;
+mod worker;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::{NonZeroU32, NonZeroU64};
@@ -13,13 +14,14 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use ipnet::IpNet;
+use plori_net::OAuthApp;
 use plori_review::workflow::ActionRef;
 use plori_store::Quotas;
-use secrecy::SecretString;
 
 pub use self::data_dir::DataDir;
 pub use self::database::Database;
 use self::values::{List, list};
+pub use self::worker::WorkerSettings;
 
 const GITHUB_COM: &str = "https://github.com";
 
@@ -195,14 +197,19 @@ impl Settings {
         self.github_url.strip_prefix("https://").filter(|host| *host == "github.com" || host.ends_with(".ghe.com"))
     }
 
-    /// The client id and secret.
-    pub fn oauth_app(&self) -> anyhow::Result<Option<(String, SecretString)>> {
+    pub fn oauth_app(&self) -> anyhow::Result<Option<OAuthApp>> {
         match (self.github_client_id.clone(), environment::secret("PLORI_GITHUB_CLIENT_SECRET")) {
-            (Some(id), Some(secret)) => Ok(Some((id, secret))),
+            (Some(client_id), Some(client_secret)) => {
+                Ok(Some(OAuthApp { web_url: self.github_url.parse()?, client_id, client_secret }))
+            }
             (None, None) => Ok(None),
             _ => bail!("sign-in needs both PLORI_GITHUB_CLIENT_ID and PLORI_GITHUB_CLIENT_SECRET, but only one is set"),
         }
     }
+}
+
+pub fn days(count: u32) -> Duration {
+    Duration::from_hours(24) * count
 }
 
 pub fn seconds(count: NonZeroU32) -> Duration {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::Service;
 use crate::github::GitHub;
+use crate::model::ScriptedModel;
 use crate::postgres::{self, TestDatabase};
 use crate::process::scratch;
 
@@ -56,6 +57,10 @@ impl ServiceBuilder {
 
     pub fn github(self, github: &GitHub) -> Self {
         self.envs(github.service_env())
+    }
+
+    pub fn model(self, model: &ScriptedModel) -> Self {
+        self.envs(model.env())
     }
 
     pub fn role(self, role: &str) -> Self {
