@@ -7,6 +7,8 @@ mod endpoint;
 mod error;
 mod explain;
 mod fault;
+#[cfg(test)]
+mod habits;
 mod ledger;
 mod options;
 mod parameters;
