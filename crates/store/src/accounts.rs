@@ -30,6 +30,10 @@ impl ApiKey {
     pub fn covers(&self, agent_id: Uuid) -> bool {
         self.only_agent.is_none_or(|only| only == agent_id)
     }
+
+    pub fn has(&self, agent_id: Uuid, claimant: Option<Uuid>) -> bool {
+        self.covers(agent_id) && claimant == Some(self.account.id)
+    }
 }
 
 impl Store {

@@ -41,9 +41,16 @@ pub enum Minted {
 #[derive(Debug, Clone)]
 pub struct Capability {
     pub(crate) hash: Vec<u8>,
-    pub agent_id: Uuid,
+    agent_id: Uuid,
+    generation: i32,
     pub job: WorkflowJob,
     pub run_id: Option<Uuid>,
+}
+
+impl Capability {
+    pub fn opens(&self, standing: &Standing) -> bool {
+        (self.agent_id, self.generation) == (standing.agent_id, standing.generation)
+    }
 }
 
 impl Store {
@@ -97,7 +104,7 @@ impl Store {
     pub async fn capability(&self, token: &str) -> Result<Option<Capability>> {
         let hash = credential::hash(token);
         let row = sqlx::query!(
-            "SELECT c.agent_id, c.job_json, c.run_id
+            "SELECT c.agent_id, c.generation, c.job_json, c.run_id
              FROM capabilities c JOIN agents a ON a.id = c.agent_id AND a.generation = c.generation
              WHERE c.hash = $1 AND c.expires_at > now()",
             hash,
@@ -108,6 +115,7 @@ impl Store {
         Ok(Some(Capability {
             hash,
             agent_id: row.agent_id,
+            generation: row.generation,
             job: serde_json::from_str(&row.job_json)?,
             run_id: row.run_id,
         }))

@@ -118,6 +118,15 @@ impl Store {
         .await?)
     }
 
+    pub async fn has_pending_claim(&self, agent_id: Uuid, account_id: Uuid) -> Result<bool> {
+        let claim = sqlx::query!(
+            "SELECT created_at FROM pending_claims WHERE agent_id = $1 AND account_id = $2",
+            agent_id,
+            account_id
+        );
+        Ok(claim.fetch_optional(&self.pool).await?.is_some())
+    }
+
     pub async fn drop_pending_claim(&self, agent_id: Uuid, account_id: Uuid) -> Result<()> {
         sqlx::query!("DELETE FROM pending_claims WHERE agent_id = $1 AND account_id = $2", agent_id, account_id)
             .execute(&self.pool)

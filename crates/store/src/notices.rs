@@ -142,7 +142,7 @@ impl Store {
                     None => return Ok(()),
                 },
                 Err(_) => match timeout(QUIET_TIME, listener.execute("")).await {
-                    Ok(answer) => drop(answer?),
+                    Ok(answer) => _ = answer?,
                     Err(_) => return Ok(()),
                 },
             }

@@ -1,5 +1,6 @@
 //! Who pays for a run, and the counters that limit them.
 
+use plori_review::Command;
 use serde::Deserialize;
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -103,12 +104,12 @@ impl Standing {
     }
 
     /// `trusted` is for the operator's own organisations.
-    pub fn terms(&self, quotas: &Quotas, trusted: bool) -> Result<Terms, Refusal> {
+    pub fn terms(&self, quotas: &Quotas, trusted: bool, command: Command) -> Result<Terms, Refusal> {
         let own_model = self.claimant.as_ref().is_some_and(|claimant| claimant.own_model);
         let mut in_flight_limit = None;
         let mut allowances = Vec::new();
         let mut allow = |counter: &Counter, limit, when_spent| {
-            if !own_model {
+            if !own_model && command != Command::Dismiss {
                 allowances.push(Allowance { counter: counter.clone(), limit, when_spent });
             }
         };
@@ -117,7 +118,8 @@ impl Standing {
             Some(claimant) => {
                 let limit = claimant.runs_per_month.unwrap_or(quotas.account_runs_per_month);
                 allow(&claimant.month, limit, Refusal::AccountMonth { limit });
-                in_flight_limit = Some(claimant.runs_in_flight.unwrap_or(quotas.account_runs_in_flight));
+                let at_once = claimant.runs_in_flight.unwrap_or(quotas.account_runs_in_flight);
+                in_flight_limit = (command != Command::Dismiss).then_some(at_once);
             }
             None if self.public && !self.enterprise => {
                 allow(&self.owner_month, quotas.free_runs_per_owner_month, Refusal::FreeRunsUsed);
@@ -133,7 +135,7 @@ impl Standing {
 
     /// Leaves out the whole service's daily limit. None when nothing else limits the repository.
     pub fn runs_left(&self, quotas: &Quotas, trusted: bool) -> Option<u32> {
-        let Ok(terms) = self.terms(quotas, trusted) else { return Some(0) };
+        let Ok(terms) = self.terms(quotas, trusted, Command::Review) else { return Some(0) };
         let own =
             terms.allowances.iter().filter(|allowance| !matches!(allowance.when_spent, Refusal::ServiceDay { .. }));
         own.map(Allowance::left).min()
@@ -141,11 +143,6 @@ impl Standing {
 }
 
 impl Terms {
-    /// For a run that needs no model.
-    pub fn free_of_charge(self) -> Self {
-        Self { allowances: Vec::new(), in_flight_limit: None, ..self }
-    }
-
     /// A look at the counters as they were read. Only the charge is exact.
     pub fn has_room(&self) -> Result<(), Refusal> {
         self.allowances.iter().find(|allowance| allowance.left() == 0).map_or(Ok(()), |spent| Err(spent.when_spent))

@@ -61,10 +61,7 @@ pub(super) async fn store_state(tx: &mut PgConnection, run_id: Uuid, new: &NewSt
         Some(stored) => (state.clone(), Some(stored), true),
     };
     if let Some(other) = &other {
-        for dismissed in other.findings.iter().filter(|t| t.finding.state == plori_review::FindingState::Dismissed) {
-            kept.findings.retain(|tracked| tracked.finding.id != dismissed.finding.id);
-            kept.findings.push(dismissed.clone());
-        }
+        kept.keep_dismissals(other);
     }
     // An old head's review leaves the time alone, so that it cannot keep out the current head's.
     let advances = replaces && matches!(new, NewState::Review(_, HeadAge::Current));
