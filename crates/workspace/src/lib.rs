@@ -8,6 +8,7 @@ mod error;
 mod fetch;
 mod files;
 mod git;
+mod lab;
 mod limits;
 mod local;
 mod mirror;
@@ -20,6 +21,7 @@ mod workspace;
 
 pub use disks::Disks;
 pub use error::Error;
+pub use lab::{Exit, Kill, Lab, LabError, LabPlan, Output, SetupReport, Shell};
 pub use limits::Limits;
 pub use local::{Base, Checkout, Work};
 pub use remote::Remote;

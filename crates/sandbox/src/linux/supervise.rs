@@ -139,7 +139,7 @@ impl<'a> Supervisor<'a> {
         }
         match self.first_process {
             Some(process) if matches!(self.launched.bubblewrap.try_wait(), Ok(None)) => {
-                drop(kill(process, Signal::SIGKILL))
+                let _ = kill(process, Signal::SIGKILL);
             }
             _ => drop(self.launched.bubblewrap.kill()),
         }

@@ -1,0 +1,52 @@
+# shellcheck shell=sh
+# Each project gets a .venv, and is installed there in place, so that tests run the checkout's own files.
+set -eu
+
+# With several projects, these come first on the path and pick the environment of the folder that a command is in.
+nearest=$HOME/.plori/nearest
+mkdir -p "$nearest"
+for tool in python python3 pytest; do
+  cat >"$nearest/$tool" <<'SCRIPT'
+#!/bin/sh
+folder=$PWD
+while [ -n "$folder" ] && [ ! -x "$folder/.venv/bin/${0##*/}" ]; do folder=${folder%/*}; done
+PATH=${folder:+$folder/.venv/bin:}${PATH#*"${0%/*}":}
+exec "${0##*/}" "$@"
+SCRIPT
+  chmod +x "$nearest/$tool"
+done
+
+with_uv() {
+  if ! command -v uv >/dev/null; then
+    PATH=$PLORI_MACHINE_PATH python3 -m venv "$HOME/.plori/uv"
+    "$HOME/.plori/uv/bin/pip" install --quiet uv
+    mkdir -p "$HOME/.local/bin"
+    ln -sf "$HOME/.plori/uv/bin/uv" "$HOME/.local/bin/uv"
+  fi
+  # Extras can conflict with each other, so the plain project is the fallback.
+  sync='uv sync --frozen --all-packages'
+  $sync --all-extras || $sync
+  [ -x .venv/bin/pytest ] || uv pip install --quiet --python .venv pytest || true
+}
+
+with_pip() {
+  # pip never removes a package, so the environment starts afresh whenever its inputs change.
+  inputs=$({ PATH=$PLORI_MACHINE_PATH python3 --version && git ls-files --stage -- '*requirements*' '*constraints*' pyproject.toml setup.py setup.cfg; } | sha256sum)
+  if [ "$(cat .venv/plori-inputs 2>/dev/null)" != "$inputs" ]; then
+    rm -rf .venv
+    PATH=$PLORI_MACHINE_PATH python3 -m venv .venv
+  fi
+  install='.venv/bin/python -m pip install --quiet'
+  for file in requirements.txt requirements[-_]dev.txt requirements[-_]test*.txt dev[-_]requirements.txt test[-_]requirements.txt; do
+    [ ! -f "$file" ] || $install --requirement "$file"
+  done
+  if [ -f setup.py ] || grep -qsE '^\[(project|build-system|tool\.poetry)\]' pyproject.toml; then
+    # Many applications cannot be installed at all, which matters only if that is how they get their dependencies.
+    $install --editable '.[test,tests,testing]' || [ -f requirements.txt ] ||
+      ! grep -qsE 'install_requires|poetry\.dependencies|^dependencies *= *\[ *($|[^] ])' pyproject.toml setup.py setup.cfg ||
+      exit 1
+  fi
+  [ -x .venv/bin/pytest ] || $install --retries 0 pytest || true
+  echo "$inputs" >.venv/plori-inputs
+}
+
