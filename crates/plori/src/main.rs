@@ -5,6 +5,7 @@ mod backup;
 mod completions;
 mod doctor;
 mod init;
+mod serve;
 mod settings;
 mod table;
 
@@ -24,6 +25,8 @@ struct Cli {
 enum Command {
     /// Add the review workflow to this repository, or convert Robin's
     Init(init::Args),
+    /// Run the service
+    Serve(serve::Args),
     /// Check the database, sandbox, Git and model, and say how to fix what fails
     Doctor(doctor::Args),
     /// Manage accounts, keys, claims and owners, beside a running server or without one
@@ -57,6 +60,7 @@ fn main() -> ExitCode {
 async fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Init(args) => init::run(&args),
+        Command::Serve(args) => serve::run(args).await,
         Command::Doctor(args) => doctor::run(args).await,
         Command::Admin(args) => admin::run(args).await,
         Command::Backup(args) => backup::backup(&args),
