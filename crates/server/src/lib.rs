@@ -12,6 +12,7 @@ mod probes;
 mod router;
 mod state;
 mod upkeep;
+mod web;
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -57,7 +58,7 @@ pub async fn serve(
         }
         Ok(())
     };
-    tokio::try_join!(serve_router(listener, router::router(&state), &shutdown), metrics, upkeep)?;
+    tokio::try_join!(serve_router(listener, router::router(&state)?, &shutdown), metrics, upkeep)?;
     Ok(())
 }
 

@@ -5,19 +5,19 @@ use axum::{Json, Router, middleware};
 use tower_http::catch_panic::CatchPanicLayer;
 
 use crate::error::ApiError;
-use crate::{AppState, api, edge, probes};
+use crate::{AppState, api, edge, probes, web};
 
-pub fn router(state: &AppState) -> Router {
+pub fn router(state: &AppState) -> anyhow::Result<Router> {
     let routes = if state.config.api {
-        json_routes(state)
+        json_routes(state).merge(web::router(state.clone())?)
     } else {
         Router::from(probes::routes()).with_state(state.clone()).fallback(async || {
             ApiError::new(StatusCode::NOT_FOUND, "not_found", "This process is a worker. Send requests to the API.")
         })
     };
-    routes
+    Ok(routes
         .layer(CatchPanicLayer::custom(|_| ApiError::internal().into_response()))
-        .layer(middleware::from_fn_with_state(state.clone(), edge::around_request))
+        .layer(middleware::from_fn_with_state(state.clone(), edge::around_request)))
 }
 
 fn json_routes(state: &AppState) -> Router {
