@@ -5,6 +5,7 @@ mod backup;
 mod completions;
 mod doctor;
 mod init;
+mod runs;
 mod serve;
 mod settings;
 mod table;
@@ -29,6 +30,8 @@ enum Command {
     Serve(serve::Args),
     /// Check the database, sandbox, Git and model, and say how to fix what fails
     Doctor(doctor::Args),
+    /// List, show and cancel your runs on a service
+    Runs(runs::Args),
     /// Manage accounts, keys, claims and owners, beside a running server or without one
     Admin(admin::Args),
     /// Write the service's database to a file, while it runs or not
@@ -62,6 +65,7 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Init(args) => init::run(&args),
         Command::Serve(args) => serve::run(args).await,
         Command::Doctor(args) => doctor::run(args).await,
+        Command::Runs(args) => runs::run(args).await,
         Command::Admin(args) => admin::run(args).await,
         Command::Backup(args) => backup::backup(&args),
         Command::Restore(args) => backup::restore(&args),

@@ -38,6 +38,6 @@ pub async fn list(store: &Store) -> anyhow::Result<()> {
 
 pub async fn unpin(store: &Store, Owner { login }: Owner) -> anyhow::Result<()> {
     ensure!(store.unpin_owner(&login).await?, "{login} is not pinned to an id");
-    println!("{login} will be pinned to the next owner that is seen under that name. Restart the server to apply it.");
+    println!("{login} will be pinned to the next owner that is seen under that name.");
     Ok(())
 }
