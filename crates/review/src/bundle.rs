@@ -46,7 +46,22 @@ pub fn pack<'a>(parts: Vec<Part<'a>>, capacity: usize) -> Vec<Bundle<'a>> {
     bundles
 }
 
-impl Bundle<'_> {
+impl<'a> Bundle<'a> {
+    /// Takes, in order, each part that still fits. Also gives the paths of those that did not.
+    pub fn fill(parts: impl IntoIterator<Item = Part<'a>>, mut free: usize) -> (Self, Vec<&'a str>) {
+        let (mut bundle, mut left_out) = (Self::default(), Vec::new());
+        for part in parts {
+            if part.size <= free {
+                free -= part.size;
+                bundle.parts.push(part);
+            } else {
+                left_out.push(part.diff.file.path.as_str());
+            }
+        }
+        left_out.dedup();
+        (bundle, left_out)
+    }
+
     /// Bytes that it takes in a JSON request, at most.
     pub fn size(&self) -> usize {
         self.parts.iter().map(|part| part.size).sum()
@@ -70,10 +85,6 @@ impl<'a> Part<'a> {
             |(heading, lines): &(&str, &[Line])| heading_size(heading) + lines.iter().map(line_size).sum::<usize>();
         let size = header_size(diff) + spans.iter().map(span_size).sum::<usize>();
         Self { diff, spans, is_whole, size }
-    }
-
-    pub fn size(&self) -> usize {
-        self.size
     }
 
     pub fn lines(&self) -> impl Iterator<Item = &'a Line> {

@@ -17,6 +17,10 @@ impl Source {
         Self { bytes, lines }
     }
 
+    pub fn is_binary(&self) -> bool {
+        memchr::memchr(0, &self.bytes[..self.bytes.len().min(8000)]).is_some()
+    }
+
     pub fn line_count(&self) -> u32 {
         self.lines.len() as u32
     }

@@ -136,7 +136,8 @@ impl Writer {
 fn language_of(kind: &CodeBlockKind<'_>) -> String {
     let CodeBlockKind::Fenced(info) = kind else { return String::new() };
     let language = info.split_whitespace().next().unwrap_or_default().to_ascii_lowercase();
-    let is_active = ["suggestion", "mermaid", "math", "geojson", "topojson", "stl"].contains(&language.as_str());
+    let is_active =
+        ["suggestion", "mermaid", "math", "geojson", "topojson", "stl"].iter().any(|name| language.contains(name));
     let is_name = language.chars().all(|c| c.is_ascii_alphanumeric() || "+-#".contains(c));
     if is_name && !is_active { language } else { String::new() }
 }
