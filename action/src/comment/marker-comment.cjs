@@ -37,7 +37,7 @@ async function postComment(conversation, update) {
   );
 
   // A server that does not name an app's token shows who we are only now, and we may have had a comment after all.
-  if ((await conversation.learnLogin(written)) && (await listOwn()).length > 1) {
+  if (!existing && (await conversation.learnLogin(written)) && (await listOwn()).length > 1) {
     await github.call("DELETE", `issues/comments/${written.id}`);
     return postComment(conversation, update);
   }
