@@ -57,7 +57,6 @@ impl Workspace {
     }
 
     /// The address that the repository is fetched from. It holds no credentials.
-    #[allow(dead_code)]
     pub(crate) fn origin(&self) -> Option<&str> {
         self.run.server.as_ref().map(Server::url)
     }
@@ -97,7 +96,6 @@ impl Workspace {
     }
 
     /// For damage that only a checkout came across.
-    #[allow(dead_code)]
     pub(crate) async fn repair(&self, commit: &CommitId) -> Result<(), Error> {
         if self.run.server.is_some() {
             self.rebuild(self.run.epoch.load(Ordering::SeqCst)).await?;

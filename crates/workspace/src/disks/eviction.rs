@@ -23,8 +23,11 @@ impl Disks {
         self.blocking(Shelf::keys).await
     }
 
-    /// Deletes a disk. Gives false if a run still uses it.
+    /// Deletes a disk. Gives false if a run still uses it, or if set-up that outlived its run has yet to stop.
     pub async fn remove(&self, key: &str) -> Result<bool, Error> {
+        if let Some(disk) = locked(&self.0.open).get(key).and_then(std::sync::Weak::upgrade) {
+            disk.warming.cancel();
+        }
         let key = key.to_owned();
         Ok(self.blocking(move |shelf| shelf.remove(&key)).await?)
     }

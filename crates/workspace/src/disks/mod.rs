@@ -14,6 +14,7 @@ use std::time::SystemTime;
 
 use plori_sandbox::Sandbox;
 use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
 
 use crate::mirror::Mirror;
 use crate::pool::locked;
@@ -44,6 +45,8 @@ pub(crate) struct Disk {
     mirror: Mirror,
     claim: OnceCell<File>,
     pub turns: Turns,
+    /// Cancelled to stop the set-up that no command is waiting for.
+    pub warming: CancellationToken,
 }
 
 /// Runs take turns at each kind of download, since they mostly want the same things.
@@ -71,7 +74,14 @@ impl Disks {
         open.get(key).and_then(Weak::upgrade).unwrap_or_else(|| {
             let dir = self.0.dir(key);
             let mirror = Mirror::new(dir.join(MIRROR));
-            let disk = Disk { shelf: self.0.clone(), dir, mirror, claim: OnceCell::new(), turns: Turns::default() };
+            let disk = Disk {
+                shelf: self.0.clone(),
+                dir,
+                mirror,
+                claim: OnceCell::new(),
+                turns: Turns::default(),
+                warming: CancellationToken::new(),
+            };
             let disk = Arc::new(disk);
             open.insert(key.to_owned(), Arc::downgrade(&disk));
             disk
@@ -100,7 +110,6 @@ fn is_plain(key: &str) -> bool {
     !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
 }
 
-#[allow(dead_code)]
 impl Disk {
     pub fn dir(&self) -> &Path {
         &self.dir

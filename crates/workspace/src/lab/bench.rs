@@ -48,7 +48,7 @@ impl Bench {
     pub fn new(workspace: &Workspace, plan: LabPlan, on_setup: OnSetup) -> Option<Self> {
         let disk = workspace.disk().clone();
         let sandbox = disk.sandbox()?.clone();
-        let origin = workspace.run.server.as_ref().map(|server| server.url().to_owned()).unwrap_or_default();
+        let origin = workspace.origin().unwrap_or_default().to_owned();
         let review = Mutex::new(Some((workspace.clone(), on_setup)));
         Some(Self { plan, sandbox, disk, origin, review, ended: CancellationToken::new() })
     }

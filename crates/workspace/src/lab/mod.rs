@@ -118,7 +118,7 @@ impl Workspace {
             (preparation(prepare::untrusted(bench.clone(), base.clone())), Role::Base)
         };
         let lasting = if trusted == Role::Head { head.clone() } else { base.clone() };
-        let abandoned = CancellationToken::new();
+        let abandoned = bench.disk.warming.child_token();
         tokio::spawn(abandoned.clone().run_until_cancelled_owned(warm(bench.clone(), lasting, head.clone())));
         Some(Lab(Arc::new(Inner { bench, head, base, finished: AtomicBool::new(false), abandoned })))
     }

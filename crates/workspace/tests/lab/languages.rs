@@ -1,0 +1,128 @@
+//! Real toolchains, on a project in a monorepo whose pull request upgrades a dependency and so breaks its test.
+
+use super::registry::Registry;
+use super::*;
+
+/// `VERSION` and `REGISTRY` in any of these are filled in.
+struct Project<'a> {
+    files: &'a [(&'a str, &'a str)],
+    env: &'a [(&'a str, &'a str)],
+    /// Writes the lock file, as the author would.
+    lock: &'a str,
+    test: &'a str,
+    /// Makes the test pass on the head.
+    fix: (&'a str, &'a str),
+    trusted: bool,
+}
+
+async fn proves_the_upgrade_breaks(project: Project<'_>) {
+    let (registry, home) = (Registry::with_packages(), TempDir::new().unwrap());
+    let site = Site::allowing(&registry.host());
+    let env = project.env.iter().map(|(name, value)| (name.to_string(), value.replace("REGISTRY", &registry.url())));
+    // Set-up would fail if it touched this project, which the pull request does not.
+    site.repo.write("other/package-lock.json", "broken");
+    let [base, head] = ["1.0.0", "1.1.0"].map(|version| {
+        for (path, content) in project.files {
+            site.repo
+                .write(format!("app/{path}"), content.replace("VERSION", version).replace("REGISTRY", &registry.url()));
+        }
+        let mut lock = std::process::Command::new("sh");
+        lock.args(["-c", project.lock]).current_dir(site.repo.path().join("app")).envs(env.clone());
+        let caches = ["CARGO_HOME", "GOPATH", "GOCACHE", "npm_config_cache", "UV_CACHE_DIR"];
+        let locked = lock.envs(caches.map(|name| (name, home.path().join(name)))).output().unwrap();
+        assert!(locked.status.success(), "{locked:?}");
+        site.commit(&[])
+    });
+    plori_sandbox::remove_tree(home.path()).unwrap();
+
+    let lab = site.lab(&LabPlan { env: env.collect(), head_trusted: project.trusted, ..site.plan(&base, &head) }).await;
+    let test = format!("cd app && {}", project.test);
+    let (before, after) = tokio::join!(tried(&lab, &base, &[], &test), tried(&lab, &head, &[], &test));
+    let reports = site.take_reports();
+    assert!(reports.len() == 2 && reports.iter().all(|report| report.problem.is_none()), "{reports:#?}");
+    text(before);
+    let after = after.unwrap();
+    assert!(matches!(after.exit, Exit::Code(1 | 101)) && after.text.contains("got 11"), "{after:?}");
+    text(tried(&lab, &head, &[(&format!("app/{}", project.fix.0), project.fix.1)], &test).await);
+    drop(lab);
+    site.finish().await;
+}
+
+#[tokio::test]
+async fn cargo() {
+    let manifest = "[package]\nname = 'app'\nedition = '2021'\n[dependencies]\ndep = '=VERSION'";
+    let mirror = "[source.crates-io]\nreplace-with = 'ours'\n[source.ours]\nregistry = 'sparse+REGISTRY/cargo/'";
+    proves_the_upgrade_breaks(Project {
+        files: &[
+            ("Cargo.toml", manifest),
+            (".cargo/config.toml", mirror),
+            ("rust-toolchain", "1.70.0"),
+            ("src/lib.rs", "pub const V: u32 = dep::VALUE - 0;"),
+            ("tests/it.rs", "#[test] fn it() { assert!(app::V == 10, \"got {}\", app::V) }"),
+        ],
+        // The pinned toolchain is not to be had, so the default one stands in.
+        env: &[("RUSTUP_DIST_SERVER", "REGISTRY")],
+        lock: "cargo generate-lockfile",
+        test: "cargo test --test it",
+        fix: ("src/lib.rs", "pub const V: u32 = dep::VALUE - 1;"),
+        trusted: true,
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn go() {
+    let test = "package app\nimport \"testing\"\nfunc TestIt(t *testing.T) { if V != 10 { t.Fatal(\"got\", V) } }";
+    proves_the_upgrade_breaks(Project {
+        files: &[
+            ("go.mod", "module app\ngo 1.21\nrequire dep.test/dep vVERSION"),
+            ("app.go", "package app\nimport \"dep.test/dep\"\nconst V = dep.VALUE - 0"),
+            ("app_test.go", test),
+        ],
+        // Most of the time goes on compiling the standard library, which these flags cut short.
+        env: &[("GOPROXY", "REGISTRY/go"), ("GOSUMDB", "off"), ("GOFLAGS", "-gcflags=all=-N -vet=off")],
+        lock: "go mod tidy",
+        test: "go test -run TestIt",
+        fix: ("app.go", "package app\nimport \"dep.test/dep\"\nconst V = dep.VALUE - 1"),
+        trusted: false,
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn npm() {
+    proves_the_upgrade_breaks(Project {
+        files: &[
+            ("package.json", r#"{"scripts": {"test": "node test.js"}, "dependencies": {"dep": "VERSION"}}"#),
+            ("app.js", "exports.V = require('dep').VALUE - 0"),
+            ("test.js", "const {V} = require('./app'); if (V != 10) throw Error(`got ${V}`)"),
+        ],
+        env: &[("npm_config_registry", "REGISTRY/npm")],
+        lock: "npm install --package-lock-only --no-audit --no-update-notifier",
+        test: "npm test",
+        fix: ("app.js", "exports.V = require('dep').VALUE - 1"),
+        trusted: false,
+    })
+    .await;
+}
+
+fn python<'a>(files: &'a [(&'a str, &'a str)], lock: &'a str, test: &'a str) -> Project<'a> {
+    let env = &[("PIP_INDEX_URL", "REGISTRY/python"), ("UV_DEFAULT_INDEX", "REGISTRY/python")];
+    Project { files, env, lock, test, fix: ("app.py", "import dep; V = dep.VALUE - 1"), trusted: false }
+}
+
+const APP: (&str, &str) = ("app.py", "import dep; V = dep.VALUE - 0");
+const CHECK: (&str, &str) = ("check.py", "import app; assert app.V == 10, f'got {app.V}'");
+
+#[tokio::test]
+async fn pip() {
+    proves_the_upgrade_breaks(python(&[("requirements.txt", "dep==VERSION"), APP, CHECK], "true", "python check.py"))
+        .await;
+}
+
+#[tokio::test]
+async fn uv() {
+    let project = "[project]\nname = 'app'\nversion = '0'\nrequires-python = '>=3.8'\ndependencies = ['dep==VERSION']";
+    proves_the_upgrade_breaks(python(&[("pyproject.toml", project), APP, CHECK], "uv lock", "uv run python check.py"))
+        .await;
+}
