@@ -48,7 +48,10 @@ pub async fn serve(
     };
     let metrics = async {
         match metrics_listener {
-            Some(listener) => serve_router(listener, metrics::router(state.clone()), &shutdown).await,
+            Some(listener) => {
+                tracing::info!(address = %listener.local_addr()?, "serving metrics");
+                serve_router(listener, metrics::router(state.clone()), &shutdown).await
+            }
             None => Ok(()),
         }
     };
