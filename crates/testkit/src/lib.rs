@@ -1,5 +1,6 @@
 //! A local GitHub, a scripted model, a job runner and the demo.
 
+pub mod api;
 pub mod demo;
 pub mod github;
 pub mod job;
