@@ -40,19 +40,6 @@ pub struct Config {
     pub token_wait: Duration,
 }
 
-impl Config {
-    pub fn new(name: String, endpoint: Option<Endpoint>) -> Self {
-        Self {
-            name,
-            endpoint,
-            concurrency: 128,
-            drain: Duration::from_secs(5),
-            lease: Duration::from_secs(12),
-            token_wait: Duration::from_secs(30),
-        }
-    }
-}
-
 struct Worker {
     store: Store,
     disks: Disks,

@@ -9,7 +9,7 @@ use plori_workspace::Disks;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::settings::{DataDir, Settings, WorkerSettings, advice};
+use crate::settings::{DataDir, Settings, WorkerSettings, advice, seconds};
 
 type Readiness = watch::Sender<Result<(), String>>;
 
@@ -18,7 +18,7 @@ const PROBE_WHILE_WORKING: Duration = Duration::from_secs(60);
 const LONGEST_CLEAN_UP: Duration = Duration::from_secs(10);
 
 pub struct Worker<'a> {
-    config: String,
+    config: plori_worker::Config,
     prober: Prober<'a>,
     sandbox: Option<Sandbox>,
 }
@@ -41,7 +41,14 @@ impl<'a> Worker<'a> {
             advice::NO_MODEL.lines().for_each(|line| tracing::warn!("{line}"));
         }
         let data_dir = settings.data_dir()?;
-        let config = data_dir.worker_name()?;
+        let config = plori_worker::Config {
+            name: data_dir.worker_name()?,
+            endpoint,
+            concurrency: worker.worker_runs.get(),
+            drain: Duration::from_secs(worker.drain_seconds.into()),
+            lease: seconds(worker.lease_seconds),
+            token_wait: seconds(worker.token_wait_seconds),
+        };
         let prober = Prober { settings, worker, data_dir, readiness };
         Ok(Self { config, sandbox: prober.open().await?, prober })
     }
@@ -59,7 +66,7 @@ impl<'a> Worker<'a> {
         };
         let disks = Disks::open(&prober.data_dir.workspaces(), Some(sandbox.clone()), prober.worker.disk_limits());
         let outcome = tokio::select! {
-            outcome = tokio::spawn(async move { stop.cancelled().await; drop((store, disks, config)); Ok(()) }) => outcome?,
+            outcome = tokio::spawn(plori_worker::run(store, disks, config, stop)) => outcome?,
             never = prober.watch(&sandbox) => match never {},
         };
         let _ = tokio::time::timeout(LONGEST_CLEAN_UP, sandbox.settled()).await;
