@@ -42,8 +42,8 @@ function append(html, cursor) {
 /** Loads the page again in place, keeping the transcript so far, what is unfolded, and the focus. */
 async function refresh() {
   const response = await fetch(location.href);
+  if (!response.ok && response.status !== 404) throw new Error(`the page answered ${response.status}`);
   const [old, fresh] = [document, parse(await response.text())].map((page) => page.querySelector("main"));
-  if (!fresh) throw new Error(`the page answered ${response.status}`);
   const focused = document.activeElement;
   for (const { id } of old.querySelectorAll("details[id][open]")) fresh.querySelector(`#${id}`)?.setAttribute("open", "");
   const [kept, sent] = [old, fresh].map((main) => main.querySelector("#transcript"));
@@ -55,6 +55,7 @@ async function refresh() {
   (document.getElementById(focused.id) ?? focused).focus({ preventScroll: true });
 }
 
+const RETRY_MS = 3000;
 let stream;
 
 /** Follows a session. A hidden tab lets go, since a browser opens only six connections to one server. */
@@ -66,14 +67,13 @@ function follow() {
   stream = new EventSource(`${address}&after=${after}`);
   stream.addEventListener("entries", (event) => append(event.data, event.lastEventId));
   stream.addEventListener("usage", (event) => document.getElementById("usage")?.replaceWith(...parse(event.data).body.children));
-  stream.addEventListener("changed", () => {
-    stream.close();
-    refresh().then(follow, () => setTimeout(follow, 3000));
-  });
-  stream.addEventListener("error", () => {
-    stream.close();
-    setTimeout(follow, 3000);
-  });
+  stream.addEventListener("changed", () => catchUp(0));
+  stream.addEventListener("error", () => catchUp(RETRY_MS));
+}
+
+function catchUp(delay) {
+  stream.close();
+  setTimeout(() => refresh().then(follow, () => catchUp(RETRY_MS)), delay);
 }
 
 document.addEventListener("visibilitychange", follow);

@@ -60,8 +60,10 @@ pub(super) async fn follow(
         tokio::select! {
             () = page.closed() => {}
             () = state.shutdown.cancelled() => {}
-            // On any problem too: the page that is loaded next says what it is.
-            _ = follower.until_changed(&sight) => drop(page.send(Event::default().event("changed").data("now")).await),
+            // After a problem the stream just ends, and the page loads itself again a little later.
+            ended = follower.until_changed(&sight) => if ended.is_ok() {
+                let _ = page.send(Event::default().event("changed").data("now")).await;
+            },
         }
     });
     let stream =
