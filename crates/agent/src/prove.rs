@@ -12,8 +12,6 @@ const TRIAL_TIMEOUT: Duration = Duration::from_secs(300);
 const KEPT_OUTPUT_BYTES: usize = 6000;
 /// The shell's codes for a command that it could not find or execute.
 const NOT_STARTED: [i32; 2] = [126, 127];
-/// The shell's codes for a child that was killed from outside, by SIGKILL or SIGTERM. A crash is a real failure.
-const KILLED: [i32; 2] = [137, 143];
 
 /// `None` where there is no sandbox.
 pub(crate) async fn prove(run: &Run, finding: &Finding, source: &Source, repro: &Reproducer) -> Option<Proof> {
@@ -66,7 +64,7 @@ async fn trial(
     };
     let outcome = match exit_code {
         Some(0) => TrialOutcome::Passed,
-        Some(code) if !NOT_STARTED.contains(&code) && !KILLED.contains(&code) => TrialOutcome::Failed,
+        Some(code) if !NOT_STARTED.contains(&code) => TrialOutcome::Failed,
         _ => TrialOutcome::CannotStart,
     };
     let duration_ms = duration.as_millis() as u64;

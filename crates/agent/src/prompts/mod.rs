@@ -35,6 +35,8 @@ pub(crate) fn open(run: &Run, role: Role, with_tools: bool) -> Conversation {
     }
     let mut conversation = Conversation::new(&system, Vec::new());
     conversation.expect_json();
+    // Some providers refuse their JSON mode unless the user's text asks for JSON.
+    conversation.push_user("Answer in JSON.");
     conversation
 }
 

@@ -96,6 +96,11 @@ impl Pull {
         let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
         let reviewed = plori_agent::review(disks.workspace("shop", remote), job, sender).await;
         self.events = std::iter::from_fn(|| receiver.try_recv().ok()).collect();
+        // Shown only when the test fails.
+        self.events
+            .iter()
+            .filter(|event| matches!(event, Event::Command { .. }))
+            .for_each(|event| println!("{event:?}"));
         assert_eq!(model.refusals(), Vec::<String>::new());
         let reviewed = reviewed?;
         // Through its stored form, as between real runs.

@@ -1,5 +1,5 @@
 use plori_review::FailureCode;
-use plori_testkit::model::{ModelReply, ScriptedModel};
+use plori_testkit::model::{ModelCall, ModelReply, ScriptedModel};
 use serde_json::json;
 
 use crate::harness::*;
@@ -38,12 +38,9 @@ async fn a_thousand_files_and_fifty_thousand_lines_all_reach_the_model_behind_on
     assert_eq!(result.publication.comments[0].path, "zz/last.sh");
     let calls = reviewer_calls(&model);
     assert!(calls.len() > 1);
-    for call in &calls {
-        assert_eq!(
-            (&call.system, &call.tools, &call.messages[0].text),
-            (&calls[0].system, &calls[0].tools, &calls[0].messages[0].text)
-        );
-    }
+    let prefix = |call: &ModelCall| call.raw.split_once("Others are reviewing").unwrap().0.to_owned();
+    assert!(prefix(&calls[0]).contains("Repository: octo/shop"));
+    assert!(calls.iter().all(|call| prefix(call) == prefix(&calls[0]) && call.body["tools"] == calls[0].body["tools"]));
 }
 
 #[tokio::test]

@@ -153,7 +153,7 @@ async fn one_scenario_passes_over_all_three_protocols() {
             .unwrap();
         let second = &model.calls()[1];
         assert!(second.body.get(path).is_some() && second.tool_results()[1].ends_with("110\n"), "{api}");
-        assert_eq!((result.findings[0].fix_verified, result.usage.requests), (true, 3));
+        assert_eq!((result.findings[0].fix_verified, result.usage.requests), (true, 3), "{:?}", result.findings);
         assert!(!format!("{:?}{result:?}", pull.events).contains("a private thought"));
     }
 }
