@@ -75,12 +75,13 @@ impl Shelf {
     }
 
     fn evict_over_limit(&self) -> Vec<String> {
-        sweep(&self.root.join(TRASH), Duration::ZERO);
+        sweep(&self.root.join(TRASH), "", Duration::ZERO);
         let known = std::mem::take(&mut *locked(&self.measured));
         let measure = |(used, key): (SystemTime, String)| match known.get(&key) {
             Some(&(measured_at, bytes)) if measured_at == used => (key, (used, bytes)),
             _ => {
-                sweep(&self.dir(&key).join("tmp"), SCRATCH_AGE);
+                sweep(&self.dir(&key).join("tmp"), "", SCRATCH_AGE);
+                sweep(&self.dir(&key).join(MIRROR).join("objects/pack"), "tmp_", SCRATCH_AGE);
                 let bytes = size_on_disk(&self.dir(&key));
                 (key, (used, bytes))
             }
@@ -123,12 +124,13 @@ impl Shelf {
     }
 }
 
-/// Deletes what has been in `folder` for at least `age`.
-fn sweep(folder: &Path, age: Duration) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+/// Deletes the entries of `folder` that start with `prefix` and have not changed for `age`.
+fn sweep(folder: &Path, prefix: &str, age: Duration) {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    for entry in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix)) {
         let modified = entry.metadata().and_then(|metadata| metadata.modified());
         if modified.is_ok_and(|time| time.elapsed().unwrap_or_default() >= age) {
-            let _ = fs::remove_file(entry.path()).or_else(|_| remove_tree(&entry.path()));
+            let _ = remove_tree(&entry.path());
         }
     }
 }

@@ -86,7 +86,15 @@ impl Mirror {
     }
 
     /// Lays the repository out, or puts its layout right. `id` shows which hash it uses.
-    pub fn create(&self, id: &str) -> io::Result<()> {
+    pub fn create(&self, id: &str) -> Result<(), Error> {
+        use io::ErrorKind::{AlreadyExists, IsADirectory, NotADirectory};
+        self.lay_out(id).map_err(|error| match error.kind() {
+            AlreadyExists | IsADirectory | NotADirectory => Error::Damaged(error.to_string()),
+            _ => error.into(),
+        })
+    }
+
+    fn lay_out(&self, id: &str) -> io::Result<()> {
         for folder in ["", "objects", "objects/pack", "objects/info", "refs/sketch", "refs/whole", "../tmp"] {
             fs::create_dir_all(self.dir.join(folder))?;
             fs::set_permissions(self.dir.join(folder), fs::Permissions::from_mode(0o755))?;
@@ -180,6 +188,10 @@ impl Mirror {
 
     /// Forgets everything, unless another run has done so since `epoch`.
     pub async fn wipe(&self, epoch: u64) -> Result<(), Error> {
+        for misplaced in [self.dir.clone(), self.objects_dir(), self.tmp()].iter().filter(|path| path.is_file()) {
+            fs::remove_file(misplaced)?;
+        }
+        fs::create_dir_all(&self.dir)?;
         let _writing = self.lock().await?;
         if epoch != self.epoch() {
             return Ok(());

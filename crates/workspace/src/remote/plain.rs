@@ -16,7 +16,7 @@ impl Server {
         let (Want::Sketch { commits, .. } | Want::Whole { commits, .. }, false) = (want, is_sketched) else {
             return Err(Error::Damaged("the server cannot send part of a repository".into()));
         };
-        let by_id = self.run(self.fetch_command(mirror).args(commits.iter().map(|commit| &**commit))).await;
+        let by_id = self.run(mirror, self.fetch_command(mirror).args(commits.iter().map(|commit| &**commit))).await;
         match by_id {
             Err(Error::Fetch(cause)) if cause.contains("unadvertised object") || cause.contains("not our ref") => {
                 self.fetch_all_refs(mirror).await?;
@@ -27,7 +27,7 @@ impl Server {
     }
 
     pub(super) async fn list_plainly(&self, mirror: &Mirror, name: &str) -> Result<String, Error> {
-        let listing = self.run(self.git(mirror).args(["ls-remote", "--", &self.remote.url, name])).await?;
+        let listing = self.run(mirror, self.git(mirror).args(["ls-remote", "--", &self.remote.url, name])).await?;
         Ok(String::from_utf8_lossy(&listing).into_owned())
     }
 
@@ -38,7 +38,7 @@ impl Server {
         // As a pattern, a pull request's ref may be absent.
         let sources = ["refs/heads/".to_owned()].into_iter().chain(self.pull_ref());
         let refspecs: Vec<_> = sources.map(|source| format!("+{source}*:refs/{name}/{source}*")).collect();
-        self.run(self.fetch_command(mirror).args(refspecs)).await.map(drop)
+        self.run(mirror, self.fetch_command(mirror).args(refspecs)).await.map(drop)
     }
 
     fn fetch_command(&self, mirror: &Mirror) -> Git {
@@ -49,15 +49,24 @@ impl Server {
             .args(["--", &self.remote.url])
     }
 
-    async fn run(&self, git: Git) -> Result<Vec<u8>, Error> {
+    async fn run(&self, mirror: &Mirror, git: Git) -> Result<Vec<u8>, Error> {
         const LOCAL_FAULTS: [&str; 5] = ["corrupt", "bad object", "unresolved delta", "necessary objects", "packfile"];
         git.timeout(TIME_LIMIT).run().await.map_err(|error| match error {
-            // SIGXFSZ
-            Error::Damaged(complaint) if complaint.contains("signal 25") => self.limits.repository_too_large(),
+            Error::Damaged(_) if discard_packs_of(mirror, self.limits.repository_bytes) => {
+                self.limits.repository_too_large()
+            }
             Error::Damaged(complaint) if !LOCAL_FAULTS.iter().any(|fault| complaint.contains(fault)) => {
                 transfer_error(complaint, self.limits.stall)
             }
             error => error,
         })
     }
+}
+
+/// Removes unfinished packs that reached the size limit, and says whether there was one.
+fn discard_packs_of(mirror: &Mirror, bytes: u64) -> bool {
+    let files = std::fs::read_dir(mirror.objects_dir().join("pack")).into_iter().flatten().flatten();
+    let unfinished = files.filter(|file| file.file_name().as_encoded_bytes().starts_with(b"tmp_"));
+    let full = unfinished.filter(|file| file.metadata().is_ok_and(|metadata| metadata.len() >= bytes));
+    full.filter(|file| std::fs::remove_file(file.path()).is_ok()).count() > 0
 }

@@ -73,7 +73,6 @@ async fn a_redirect_to_another_server_gets_no_token() {
     let other = GitServer::start(bench.repo.path(), Kind::Modern);
     bench.server.fail(Method::GET, usize::MAX, Fault::Redirect(other.url().replace("127.0.0.1", "localhost")));
     assert!(matches!(failure(&bench).await, Error::Refused(_)));
-    // curl itself may try the first server's password once more; Git's helper is never asked for another.
     assert_eq!(other.requests().iter().map(|request| request.is_signed).collect::<Vec<_>>(), [false]);
 }
 
