@@ -4,7 +4,10 @@ mod admin;
 mod backup;
 mod completions;
 mod doctor;
+mod engine;
 mod init;
+mod review;
+mod runner;
 mod runs;
 mod serve;
 mod settings;
@@ -24,6 +27,8 @@ struct Cli {
 #[derive(Subcommand)]
 #[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 enum Command {
+    /// Review the checkout that you are in, with no service
+    Review(review::Args),
     /// Add the review workflow to this repository, or convert Robin's
     Init(init::Args),
     /// Run the service
@@ -38,6 +43,8 @@ enum Command {
     Backup(backup::Args),
     /// Load a backup into a new data folder or an empty database
     Restore(backup::Args),
+    /// Carry out one run for the standalone workflow: JSON in, JSON out
+    Runner(runner::Args),
     /// Print a completion script for your shell
     Completions(completions::Args),
 }
@@ -62,6 +69,8 @@ fn main() -> ExitCode {
 
 async fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Review(args) => review::run(args).await,
+        Command::Runner(args) => runner::run(args).await,
         Command::Init(args) => init::run(&args),
         Command::Serve(args) => serve::run(args).await,
         Command::Doctor(args) => doctor::run(args).await,

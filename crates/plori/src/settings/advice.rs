@@ -10,6 +10,11 @@ No model is configured, so a review fails unless its account brings its own. Set
     export LLM_BASE_URL=https://openrouter.ai/api/v1 LLM_MODEL=openrouter/free LLM_API_KEY=your-key
   Other providers are in docs/models.md.";
 
+/// The settings to paste, without the first line of `NO_MODEL`.
+pub fn model_examples() -> &'static str {
+    NO_MODEL.split_once('\n').map_or("", |(_, examples)| examples)
+}
+
 pub const NO_OWNERS: &str = "\
 No GitHub owner is served yet. Set PLORI_TRUSTED_OWNERS to your own user or organisation, or PLORI_ALLOWED_OWNERS to \
 those who may claim their repositories.";

@@ -1,12 +1,10 @@
 //! The settings that only a worker uses.
 
 use std::num::{NonZeroU32, NonZeroUsize};
-use std::path::PathBuf;
 
-use plori_sandbox::{Egress, Isolation, Sandbox, SandboxConfig};
+use plori_sandbox::{Isolation, Sandbox};
 
-use super::values::{self, List};
-use super::{DataDir, days, seconds};
+use super::{DataDir, SandboxSettings, days, seconds, values};
 
 #[derive(clap::Args, Clone)]
 #[group(skip)]
@@ -25,25 +23,6 @@ pub struct WorkerSettings {
     #[arg(long, env = "PLORI_TOKEN_WAIT_SECONDS", value_name = "N", default_value = "30", value_parser = values::positive)]
     pub token_wait_seconds: NonZeroU32,
 
-    /// Hosts that set-up may reach, or `none`. By default, any public HTTPS host
-    #[arg(long, env = "PLORI_EGRESS_ALLOW", value_name = "HOSTS")]
-    egress_allow: Option<Egress>,
-    /// Folders that commands may read, besides the toolchains on `PATH`. Never one that holds credentials
-    #[arg(long, env = "PLORI_SANDBOX_MOUNTS", value_name = "FOLDERS", value_parser = values::folders)]
-    sandbox_mounts: Option<List<PathBuf>>,
-    /// Memory of one sandbox
-    #[arg(long, env = "PLORI_SANDBOX_MEMORY_MB", value_name = "N", default_value = "4096", value_parser = values::positive)]
-    sandbox_memory_mb: NonZeroU32,
-    /// Processes and threads of one sandbox
-    #[arg(long, env = "PLORI_SANDBOX_PROCESSES", value_name = "N", default_value = "2048", value_parser = values::positive)]
-    sandbox_processes: NonZeroU32,
-    /// What one sandbox may write
-    #[arg(long, env = "PLORI_SANDBOX_DISK_MB", value_name = "N", default_value = "20480", value_parser = values::positive)]
-    sandbox_disk_mb: NonZeroU32,
-    /// Time limit of a checkout's set-up
-    #[arg(long, env = "PLORI_SETUP_SECONDS", value_name = "N", default_value = "600", value_parser = values::positive)]
-    setup_seconds: NonZeroU32,
-
     /// Size limit of one repository
     #[arg(long, env = "PLORI_MAX_REPOSITORY_MB", value_name = "N", default_value = "8192", value_parser = values::positive)]
     max_repository_mb: NonZeroU32,
@@ -59,24 +38,15 @@ pub struct WorkerSettings {
     /// Space for all of a worker's repositories; above it, the least recently used go
     #[arg(long, env = "PLORI_DISKS_MB", value_name = "N", default_value = "102400", value_parser = values::positive)]
     disks_mb: NonZeroU32,
+
+    #[command(flatten)]
+    sandbox: SandboxSettings,
 }
 
 impl WorkerSettings {
     /// A sandbox that has just run a command.
     pub async fn proven_sandbox(&self, data_dir: &DataDir) -> Result<(Sandbox, Isolation), plori_sandbox::Error> {
-        let sandbox = Sandbox::new(SandboxConfig {
-            mounts: List::items(&self.sandbox_mounts),
-            hidden: vec![data_dir.path().into()],
-            egress: self.egress_allow.clone().unwrap_or_default(),
-            limits: plori_sandbox::Limits {
-                memory: megabytes(self.sandbox_memory_mb),
-                processes: self.sandbox_processes.get().into(),
-                disk: megabytes(self.sandbox_disk_mb),
-                setup_time: seconds(self.setup_seconds),
-            },
-        })?;
-        let isolation = sandbox.probe(data_dir.path()).await?;
-        Ok((sandbox, isolation))
+        self.sandbox.proven(data_dir.path()).await
     }
 
     pub fn disk_limits(&self) -> plori_workspace::Limits {
@@ -91,6 +61,6 @@ impl WorkerSettings {
     }
 }
 
-fn megabytes(count: NonZeroU32) -> u64 {
+pub(super) fn megabytes(count: NonZeroU32) -> u64 {
     u64::from(count.get()) << 20
 }
