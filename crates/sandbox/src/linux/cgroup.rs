@@ -67,6 +67,10 @@ impl Cgroups {
         let group = Arc::new(Group::create(&self.parents, None)?);
         if group.is_unified() {
             delegate(&group.folders[0])?;
+        } else if let Some(processor) = group.folders.get(2) {
+            // Under v1 the group competes with single threads. Let it weigh as much as one on each processor.
+            let shares = 1024 * std::thread::available_parallelism().map_or(1, usize::from);
+            let _ = fs::write(processor.join("cpu.shares"), shares.to_string());
         }
         group.limit_memory(self.memory()? / 4 * 3)?;
         *all = Arc::downgrade(&group);

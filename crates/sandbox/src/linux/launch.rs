@@ -66,7 +66,8 @@ pub fn launch(session: &Arc<Shared>, command: &Command, stays: bool) -> io::Resu
         .args(["--uid", USER_ID, "--gid", USER_ID, "--hostname", HOSTNAME])
         .args(["--bind", view::ROOT, "/", "--proc", "/proc", "--dev", "/dev"])
         .args(["--size", &SHARED_MEMORY_BYTES.min(host.limits.memory).to_string(), "--tmpfs", "/dev/shm"])
-        .args(["--remount-ro", "/dev", "--seccomp", &filter.as_raw_fd().to_string(), "--chdir", &command.folder]);
+        .args(["--remount-ro", "/dev", "--remount-ro", "/"])
+        .args(["--seccomp", &filter.as_raw_fd().to_string(), "--chdir", &command.folder]);
     // As arguments, since a repository's LD_PRELOAD must not apply to bubblewrap itself.
     let chosen = host.toolchains.env.iter().chain(&command.env).map(|(name, value)| (name.as_str(), value.as_str()));
     let standard = host.environment.variables(session.network).into_iter().chain([("PATH", &*host.toolchains.path)]);

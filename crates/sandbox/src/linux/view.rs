@@ -46,7 +46,8 @@ pub fn build(host: &Host, spec: &Spec, layer: &Layer) -> Result<(), Error> {
     for (path, content) in files.chain(spec.files.iter().map(|(path, content)| (path.as_path(), &content[..]))) {
         create_parent(&within(path)).and_then(|path| fs::write(path, content)).during("write its files")?;
     }
-    make_read_only(Path::new(ROOT), 0).during("make its root read-only")
+    // bubblewrap makes the root read-only. Here that would fail while another thread's fork holds one of these open.
+    Ok(())
 }
 
 fn stage() -> io::Result<()> {
@@ -113,7 +114,7 @@ fn create_parent(path: &Path) -> io::Result<&Path> {
 fn show(outside: &Path, inside: &Path) -> io::Result<()> {
     let target = within(inside);
     bind(outside, &target)?;
-    make_read_only(&target, libc::AT_RECURSIVE)
+    make_read_only(&target)
 }
 
 fn bind(source: &Path, target: &Path) -> io::Result<()> {
@@ -125,11 +126,11 @@ fn bind(source: &Path, target: &Path) -> io::Result<()> {
     Ok(mount(Some(source), target, None::<&str>, MsFlags::MS_BIND | MsFlags::MS_REC, None::<&str>)?)
 }
 
-fn make_read_only(path: &Path, flags: libc::c_int) -> io::Result<()> {
+fn make_read_only(path: &Path) -> io::Result<()> {
     let attr_set = libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NOSUID | libc::MOUNT_ATTR_NODEV;
     let attributes = libc::mount_attr { attr_set, attr_clr: 0, propagation: 0, userns_fd: 0 };
     path.with_nix_path(|path| {
-        let size = size_of_val(&attributes);
+        let (flags, size) = (libc::AT_RECURSIVE, size_of_val(&attributes));
         // SAFETY: the kernel only reads the path and the attributes, whose size it is told.
         checked(unsafe {
             libc::syscall(libc::SYS_mount_setattr, libc::AT_FDCWD, path.as_ptr(), flags, &attributes, size)

@@ -66,6 +66,22 @@ async fn writes_last_for_the_session_and_never_reach_the_storage() {
     assert_eq!(fs::read_dir(rig.layers()).unwrap().count(), 0);
 }
 
+/// Each start forks while other sessions are being built, and so briefly shares their open files.
+#[tokio::test]
+async fn many_sessions_start_at_once() {
+    let rig = Rig::new();
+    let mut tasks = tokio::task::JoinSet::new();
+    for number in 0..40 {
+        let spec = Spec { files: vec![("/given".into(), vec![b'x'; 100_000 + number])], ..rig.spec() };
+        let sandbox = rig.sandbox.clone();
+        tasks.spawn(async move {
+            said(&sandbox.session(spec).await.unwrap(), "wc -c </given").await.parse::<usize>() == Ok(100_000 + number)
+        });
+    }
+    assert_eq!(tasks.join_all().await, [true; 40]);
+    rig.finish().await;
+}
+
 #[tokio::test]
 async fn what_a_command_leaves_running_is_dead_when_it_returns() {
     let (rig, sleeper) = (Rig::new(), sleeper());

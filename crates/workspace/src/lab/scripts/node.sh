@@ -22,14 +22,16 @@ with_npm() {
 }
 
 # Makes the package manager $1 available: the version that package.json names, else the machine's, else version $2.
+# Through npm, because Corepack refuses the many mirrors that serve no signatures.
 provide() {
-  if grep -q "\"packageManager\" *: *\"$1@" package.json; then
-    command -v corepack >/dev/null || npm install --global corepack
-    mkdir -p "$HOME/.local/bin"
-    corepack enable --install-directory "$HOME/.local/bin" "$1"
-  elif ! command -v "$1" >/dev/null; then
-    npm install --global "$1@$2"
-  fi
+  named=$(sed -n "s/.*\"packageManager\" *: *\"$1@\([0-9][^+\"]*\).*/\1/p" package.json | head -n 1)
+  found=$(cd / && COREPACK_ENABLE_NETWORK=0 "$1" --version 2>/dev/null) || found=
+  if [ -n "$found" ] && [ "$found" = "${named:-$found}" ]; then return; fi
+  case $1@${named:-$2} in
+    yarn@1 | yarn@1.* | pnpm@*) npm install --global --force --loglevel error "$1@${named:-$2}" ;;
+    *) npm install --global --force --loglevel error "@yarnpkg/cli-dist@$named" ;;
+  esac
+  hash -r
 }
 
 with_pnpm() {
