@@ -43,7 +43,7 @@ worker:
   runtimeClassName: ""
   nodeSelector: {}
   tolerations: []
-  # Needs a metrics adapter that offers max(plori_runs_queued) as the external metric plori_runs_queued.
+  # Follows the queue. Needs a metrics adapter that offers max(plori_runs_startable) as an external metric of that name.
   autoscaling:
     enabled: false
     maxReplicas: 10

@@ -36,6 +36,10 @@ pub async fn run(Args { log, settings, worker }: Args) -> anyhow::Result<ExitCod
         let _ = setrlimit(Resource::RLIMIT_NOFILE, hard.min(65_536).max(soft), hard);
     }
 
+    if std::env::var_os("PLORI_CA_FILE").is_some() {
+        // Building the client reads that file, so a bad one stops the start and not the first review.
+        plori_net::client(plori_net::Reach::Anywhere, &env!("CARGO_PKG_REPOSITORY").parse()?).await?;
+    }
     let uses_data_dir = settings.role != Role::Api || settings.database_url.is_none();
     let mut lock = if uses_data_dir { Some(settings.data_dir()?.lock()?) } else { None };
     let socket = bind(&settings).with_context(|| format!("cannot listen on {} (PLORI_LISTEN)", settings.listen))?;

@@ -217,3 +217,23 @@ pub fn days(count: u32) -> Duration {
 pub fn seconds(count: NonZeroU32) -> Duration {
     Duration::from_secs(count.get().into())
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, FromArgMatches};
+
+    use super::Settings;
+
+    #[test]
+    fn the_api_and_the_issuer_follow_the_main_github() {
+        for (github, api, issuer) in [
+            ("https://github.com/", "https://api.github.com", "https://token.actions.githubusercontent.com"),
+            ("https://acme.ghe.com", "https://api.acme.ghe.com", "https://token.actions.acme.ghe.com"),
+            ("https://git.example", "https://git.example/api/v3", "https://git.example/_services/token"),
+        ] {
+            let flags = Settings::augment_args(clap::Command::new("plori")).mut_args(|flag| flag.env(None));
+            let settings = Settings::from_arg_matches(&flags.get_matches_from(["plori", "--github-url", github])).unwrap();
+            assert_eq!([settings.github_api_url(), settings.oidc_issuer()], [api, issuer]);
+        }
+    }
+}

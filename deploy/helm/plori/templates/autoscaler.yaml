@@ -11,7 +11,7 @@ spec:
   metrics:
     - type: External
       external:
-        metric: {name: plori_runs_queued}
+        metric: {name: plori_runs_startable}
         target: {type: AverageValue, averageValue: {{ quote .Values.worker.autoscaling.queuedRunsPerWorker }}}
   behavior:
     # An empty queue does not mean idle workers, and each one that goes takes its warm disks along.

@@ -64,6 +64,10 @@ impl<'a> Robin<'a> {
             changes.note("Robin's `if:` was not carried over. Add it to the new job if you still need it.");
         }
 
+        if caller.condition.as_ref().is_some_and(|condition| condition.contains("comment.body")) {
+            changes.note("The job's `if:` lists commands. Plori checks those itself; remove the list to allow /dismiss.");
+        }
+
         let mut inputs = texts(&self.step.unwrap_or(self.job)["with"]);
         let robins_file = inputs.remove("config-file");
         inputs.extend(self.runner().map(|runner| ("runner".into(), runner)));
