@@ -1,8 +1,8 @@
 use plori_testkit::github::{GitHub, Visibility};
 use plori_testkit::service::Service;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::{new_key, run, service, status_with_key};
+use crate::{answer, new_key, run, service, status_with_key};
 
 const OLD: &str = "the secret before the rotation";
 const NEW: &str = "the secret after the rotation";
@@ -10,8 +10,7 @@ const NEW: &str = "the secret after the rotation";
 fn claim_link(service: &Service, github: &GitHub, repository: &str) -> String {
     let token = github.create_repository(repository, Visibility::Private).oidc_token();
     let exchange = reqwest::Client::new().post(format!("{}/v1/github/oidc/exchange", service.url()));
-    let answer = async { exchange.json(&json!({"token": token})).send().await?.json::<Value>().await };
-    tokio::runtime::Runtime::new().unwrap().block_on(answer).unwrap()["claim_url"].as_str().unwrap().into()
+    answer(exchange.json(&json!({"token": token})))["claim_url"].as_str().unwrap().into()
 }
 
 #[test]
