@@ -5,6 +5,7 @@ mod bundles;
 mod comment;
 mod replies;
 mod settings;
+mod stored;
 mod text;
 
 use proptest::test_runner::{Config, RngSeed};
