@@ -140,6 +140,7 @@ impl Client {
             let setup = self.learnt().setup.clone();
             let miss = match self.attempt(&setup, conversation, phase).await? {
                 Ok(reply) => return Ok(reply),
+                Err(Miss { fault: Fault::StaleConnection, .. }) => continue,
                 Err(miss) => miss,
             };
             if let Fault::Complaint(complaint) = &miss.fault

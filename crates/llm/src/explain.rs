@@ -46,7 +46,7 @@ pub(crate) fn fault(endpoint: &Endpoint, fault: &Fault, attempts: u32) -> Error 
         Fault::Unreachable(reason) => {
             format!("The model's endpoint could not be reached{tried} ({}). Check {url}.", endpoint.quote(reason))
         }
-        Fault::Stalled => {
+        Fault::Stalled | Fault::StaleConnection => {
             format!("The model's endpoint timed out{tried}. If the model is just slow, raise llm-timeout-ms.")
         }
         Fault::Broken(reason) => {

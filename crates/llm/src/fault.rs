@@ -10,6 +10,8 @@ pub(crate) enum Fault {
     Complaint(Complaint),
     Unreachable(String),
     NotPublic,
+    /// The first time in a run that a connection closed as it was used, which usually means it was already closing.
+    StaleConnection,
     Stalled,
     Broken(String),
     /// A web page, a redirect or the like: the address is wrong.
@@ -178,6 +180,7 @@ impl Fault {
                 Kind::NotFound | Kind::Invalid => "rejected",
             },
             Self::Unreachable(_) | Self::NotPublic => "unreachable",
+            Self::StaleConnection => "stale_connection",
             Self::Stalled => "stalled",
             Self::Broken(_) => "broken_stream",
             Self::NotAnApi => "rejected",

@@ -1,6 +1,7 @@
 //! One request on the wire: headers out; an event stream, or one JSON body, back.
 
-use std::time::{Duration, SystemTime};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, future, stream};
@@ -24,6 +25,8 @@ const LARGEST_JSON_BODY: usize = 8 << 20;
 const LARGEST_ERROR_BODY: usize = 64 << 10;
 /// A connection returns to the pool only once its body has ended, which normally follows the last event at once.
 const WAIT_FOR_END_OF_BODY: Duration = Duration::from_millis(20);
+/// A connection that closes any later may have reached the model.
+const STALE_WITHIN: Duration = Duration::from_secs(2);
 
 pub(crate) struct Transport {
     url: Url,
@@ -31,6 +34,8 @@ pub(crate) struct Transport {
     api: Api,
     reach: plori_net::Reach,
     patience: Duration,
+    /// llama.cpp closes a connection after each stream without announcing it.
+    distrusts_keep_alive: AtomicBool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -58,7 +63,7 @@ impl Transport {
             set("x-opencode-session", &uuid::Uuid::new_v4().to_string(), false);
         }
         let url = provider::request_url(&endpoint.base_url, endpoint.api);
-        Self { url, headers, api: endpoint.api, reach: endpoint.reach, patience }
+        Self { url, headers, api: endpoint.api, reach: endpoint.reach, patience, distrusts_keep_alive: false.into() }
     }
 
     pub(crate) async fn exchange(&self, body: Vec<u8>, meter: &mut Meter) -> Result<Turn, Fault> {
@@ -96,9 +101,19 @@ impl Transport {
             plori_net::Error::NotPublic { .. } => Fault::NotPublic,
             other => Fault::Unreachable(other.to_string()),
         })?;
-        client.post(self.url.clone()).headers(self.headers.clone()).body(body).send().await.map_err(|error| {
-            let reason = plori_net::describe(&error);
-            if error.is_connect() { Fault::Unreachable(reason) } else { Fault::Broken(reason) }
+        let mut request = client.post(self.url.clone()).headers(self.headers.clone()).body(body);
+        if self.distrusts_keep_alive.load(Ordering::Relaxed) {
+            request = request.header("connection", "close");
+        }
+        let started = Instant::now();
+        request.send().await.map_err(|error| {
+            if error.is_connect() {
+                Fault::Unreachable(plori_net::describe(&error))
+            } else if started.elapsed() < STALE_WITHIN && !self.distrusts_keep_alive.swap(true, Ordering::Relaxed) {
+                Fault::StaleConnection
+            } else {
+                Fault::Broken(plori_net::describe(&error))
+            }
         })
     }
 }

@@ -147,3 +147,19 @@ async fn a_check_does_not_wait_for_a_fault_to_pass() {
     assert!(endpoint(&model, &[]).check().await.unwrap_err().to_string().contains("HTTP 500: down"));
     endpoint(&model, &[]).check().await.unwrap();
 }
+
+#[tokio::test]
+async fn a_connection_that_closes_unannounced_does_not_fail_even_a_check() {
+    let model = ScriptedModel::start(|_| ModelReply::text("ok"));
+    let behind = url::Url::parse(&model.base_url()).unwrap().port().unwrap();
+    let front = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = format!("http://{}/v1", front.local_addr().unwrap());
+    tokio::spawn(async move {
+        drop(front.accept().await);
+        let (mut client, _) = front.accept().await.unwrap();
+        let mut server = tokio::net::TcpStream::connect(("127.0.0.1", behind)).await.unwrap();
+        tokio::io::copy_bidirectional(&mut client, &mut server).await
+    });
+    endpoint(&model, &[("LLM_BASE_URL", &address)]).check().await.unwrap();
+    assert_eq!(model.calls()[0].header("connection"), Some("close"));
+}
