@@ -166,6 +166,7 @@ impl Endpoint {
         let host = self.base_url.host_str().unwrap_or_default();
         let is_private = |word: &str| {
             word.contains("://")
+                || word.contains("***")
                 || word.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c)).any(|part| {
                     let part = part.trim_end_matches('.');
                     part.eq_ignore_ascii_case(host)
