@@ -1,0 +1,13 @@
+//! Claims, accounts, the dashboard and the operator's commands, against the real binary.
+
+mod access;
+mod accounts;
+mod admin;
+mod benchmark;
+mod browser;
+mod claims;
+mod repositories;
+mod routes;
+mod screenshots;
+mod sign_in;
+mod support;
