@@ -232,7 +232,8 @@ mod tests {
             ("https://git.example", "https://git.example/api/v3", "https://git.example/_services/token"),
         ] {
             let flags = Settings::augment_args(clap::Command::new("plori")).mut_args(|flag| flag.env(None));
-            let settings = Settings::from_arg_matches(&flags.get_matches_from(["plori", "--github-url", github])).unwrap();
+            let settings =
+                Settings::from_arg_matches(&flags.get_matches_from(["plori", "--github-url", github])).unwrap();
             assert_eq!([settings.github_api_url(), settings.oidc_issuer()], [api, issuer]);
         }
     }

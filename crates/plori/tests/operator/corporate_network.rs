@@ -5,14 +5,13 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use nix::sys::signal::SIGKILL;
-use plori_testkit::github::{GitHub, Permissions, Visibility};
+use plori_testkit::api::{Api, Project};
+use plori_testkit::github::{GitHub, Visibility};
 use plori_testkit::model::ScriptedModel;
 use plori_testkit::process::{scratch, spawn_tied};
-use plori_testkit::repo::TestRepo;
-use plori_testkit::wait;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::{answer, run, service};
+use crate::{run, service};
 
 /// Only the proxy knows this name. It stands for loopback, where the stand-ins speak plain HTTP.
 const INSIDE: &str = "https://inside.test";
@@ -63,29 +62,15 @@ fn git_and_the_model_are_reached_through_the_proxy_once_the_authority_is_trusted
         .envs([("HTTPS_PROXY", &*proxy_url), ("https_proxy", &proxy_url), ("NO_PROXY", ""), ("no_proxy", "")])
         .env("PLORI_GITHUB_URL", inside(&github.url()))
         .env("LLM_BASE_URL", inside(&model.base_url()))
-        .env("PLORI_CA_FILE", folder.path().join("ca.pem")).start();
+        .env("PLORI_CA_FILE", folder.path().join("ca.pem"))
+        .start();
     run(service.command().arg("doctor").env_remove("PLORI_CA_FILE")).expect(1, &["FAIL  model", "certificate"]);
     assert_eq!(model.count(), 0);
 
-    let (local, repository) = (TestRepo::new(), github.create_repository("octo/shop", Visibility::Public));
-    let base = local.write("a.txt", "one\n").commit("Start");
-    let head = local.write("a.txt", "two\n").commit("Change");
-    repository.push(local.path(), &head, "main");
-
-    let client = reqwest::Client::new();
-    let url = |path: String| format!("{}/v1/{path}", service.url());
-    let text = |value: &Value| value.as_str().unwrap_or_else(|| panic!("{}", service.logs())).to_owned();
-    let grant = answer(client.post(url("github/oidc/exchange".into())).json(&json!({"token": repository.oidc_token()})));
-    let order = json!({
-        "idempotency_key": "once",
-        "github_token": repository.job_token(Permissions::AGENT),
-        "review": {"repository": "octo/shop", "base_sha": base, "head_sha": head},
-    });
-    let start = client.post(url(format!("agents/{}/runs", text(&grant["agent_id"]))));
-    let started = answer(start.bearer_auth(text(&grant["token"])).json(&order));
-    let ended = wait::until("the run to end", || {
-        let poll = client.get(url(format!("github/runs/{}", text(&started["run_id"]))));
-        Some(answer(poll.bearer_auth(text(&grant["token"])))).filter(|page| page["terminal"] == true)
-    });
-    assert_eq!(ended["result"]["coverage"]["reviewed"], json!(["a.txt"]), "{ended}");
+    let project = Project::new(github.create_repository("octo/shop", Visibility::Public));
+    let mut request = project.request(json!({}));
+    request["github_server_url"] = inside(&github.url()).into();
+    let api = Api::new(service.url());
+    let ended = api.finish(&api.run(&api.access(&project.repository), &request));
+    assert_eq!(ended["result"]["coverage"]["reviewed"], json!(["cart.py"]), "{ended}");
 }

@@ -14,14 +14,11 @@ mod settings;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
 
+use plori_testkit::api::Api;
 use plori_testkit::service::{Service, ServiceBuilder};
-use tokio::runtime::Runtime;
 
 const PLORI: &str = env!("CARGO_BIN_EXE_plori");
-
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
 fn service() -> ServiceBuilder {
     Service::builder(PLORI)
@@ -63,12 +60,7 @@ fn assert_says(text: &str, phrases: &[&str]) {
 
 /// The status that the API gives a request with this key.
 fn status_with_key(service: &Service, key: &str) -> u16 {
-    let request = reqwest::Client::new().get(format!("{}/v1/agents", service.url())).bearer_auth(key);
-    RUNTIME.block_on(async { request.send().await }).unwrap().status().as_u16()
-}
-
-fn answer(request: reqwest::RequestBuilder) -> serde_json::Value {
-    RUNTIME.block_on(async { request.send().await?.json().await }).unwrap()
+    Api::new(service.url()).get("/v1/agents", Some(key)).status
 }
 
 fn new_key(service: &Service) -> String {

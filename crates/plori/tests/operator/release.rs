@@ -2,13 +2,15 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use plori_testkit::model::ScriptedModel;
 use plori_testkit::process::scratch;
+use plori_testkit::repo::TestRepo;
 use plori_testkit::service::Service;
 
 use crate::{PLORI, in_checkout, run};
 
 #[test]
-fn the_install_script_gives_a_binary_that_serves_and_refuses_an_altered_archive() {
+fn the_install_script_gives_a_binary_that_serves_and_reviews_and_refuses_an_altered_archive() {
     let site = scratch();
     let release = site.path().join("download/v1.0.0");
     let target = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
@@ -25,6 +27,12 @@ fn the_install_script_gives_a_binary_that_serves_and_refuses_an_altered_archive(
     let bin = site.path().join("bin");
     install(&bin, "1.0.0").expect(0, &[concat!("Installed plori ", env!("CARGO_PKG_VERSION"))]);
     assert_eq!(Service::builder(bin.join("plori")).start().get("/").unwrap().0, 200);
+    let (repo, model) = (TestRepo::new(), ScriptedModel::clean());
+    repo.write("a.txt", "one\n").commit("Start");
+    repo.write("a.txt", "two\n");
+    let mut review = Service::builder(bin.join("plori")).model(&model).env("XDG_CACHE_HOME", site.path()).command();
+    review.args(["review", "--base", "HEAD"]).current_dir(repo.path());
+    run(&mut review).expect(0, &["No actionable findings."]);
 
     let untouched = site.path().join("untouched");
     install(&untouched, "v9.9.9").expect(1, &["cannot download"]);

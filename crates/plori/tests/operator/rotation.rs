@@ -1,16 +1,15 @@
+use plori_testkit::api::Api;
 use plori_testkit::github::{GitHub, Visibility};
 use plori_testkit::service::Service;
-use serde_json::json;
 
-use crate::{answer, new_key, run, service, status_with_key};
+use crate::{new_key, run, service, status_with_key};
 
 const OLD: &str = "the secret before the rotation";
 const NEW: &str = "the secret after the rotation";
 
 fn claim_link(service: &Service, github: &GitHub, repository: &str) -> String {
     let token = github.create_repository(repository, Visibility::Private).oidc_token();
-    let exchange = reqwest::Client::new().post(format!("{}/v1/github/oidc/exchange", service.url()));
-    answer(exchange.json(&json!({"token": token})))["claim_url"].as_str().unwrap().into()
+    Api::new(service.url()).exchange(&token, None).text("claim_url").into()
 }
 
 #[test]

@@ -10,6 +10,7 @@ use nix::sys::signal::{SIGKILL, SIGTERM, Signal};
 use tempfile::TempDir;
 
 pub use self::builder::ServiceBuilder;
+use crate::api::Api;
 use crate::process::{signal, spawn_tied, stdout_of};
 use crate::{postgres, wait};
 
@@ -150,13 +151,6 @@ fn listening_address(logs: &str) -> Option<String> {
 
 /// On a thread of its own, so that async tests can call it too.
 pub fn get(url: &str) -> Option<(u16, String)> {
-    static CLIENT: std::sync::LazyLock<reqwest::Client> = std::sync::LazyLock::new(|| {
-        reqwest::Client::builder().no_proxy().tls_certs_only([]).pool_max_idle_per_host(0).build().unwrap()
-    });
-    let request = async {
-        let response = CLIENT.get(url).send().await.ok()?;
-        Some((response.status().as_u16(), response.text().await.ok()?))
-    };
-    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    std::thread::scope(|scope| scope.spawn(|| runtime().block_on(request)).join().unwrap())
+    let reply = std::thread::scope(|scope| scope.spawn(|| Api::new(url).try_call("", None, None)).join().unwrap())?;
+    Some((reply.status, reply.body.as_str().map_or_else(|| reply.body.to_string(), Into::into)))
 }

@@ -65,7 +65,8 @@ impl<'a> Robin<'a> {
         }
 
         if caller.condition.as_ref().is_some_and(|condition| condition.contains("comment.body")) {
-            changes.note("The job's `if:` lists commands. Plori checks those itself; remove the list to allow /dismiss.");
+            changes
+                .note("The job's `if:` lists commands. Plori checks those itself; remove the list to allow /dismiss.");
         }
 
         let mut inputs = texts(&self.step.unwrap_or(self.job)["with"]);
