@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, PipeReader, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{self, Child};
@@ -24,8 +24,10 @@ const NICENESS: i32 = 5;
 
 pub struct Launched {
     pub bubblewrap: Child,
+    /// Becomes readable when bubblewrap has exited.
+    pub exited: OwnedFd,
     pub output: PipeReader,
-    /// The standard input of the sandbox's first process. It closes once every process is gone.
+    /// The standard input of bubblewrap and of the sandbox's first process.
     pub control: UnixStream,
 }
 
@@ -42,7 +44,7 @@ fn first_process(session: &Shared, stays: bool) -> String {
         ":".into()
     };
     let then = if stays { "echo $? >&0; while :; do /bin/sleep 86400; done" } else { "exit $?" };
-    format!("{limit}; echo >&0 || exit; /bin/sh -c -- \"$1\" </dev/null; {then}")
+    format!("{limit}; echo >&0 || exit; /usr/bin/env -i -- \"$@\" </dev/null; {then}")
 }
 
 /// The sandbox dies with the calling thread, so that thread must wait for it.
@@ -68,20 +70,31 @@ pub fn launch(session: &Arc<Shared>, command: &Command, stays: bool) -> io::Resu
         .args(["--size", &SHARED_MEMORY_BYTES.min(host.limits.memory).to_string(), "--tmpfs", "/dev/shm"])
         .args(["--remount-ro", "/dev", "--remount-ro", "/"])
         .args(["--seccomp", &filter.as_raw_fd().to_string(), "--chdir", &command.folder]);
-    // As arguments, since a repository's LD_PRELOAD must not apply to bubblewrap itself.
+    bubblewrap.args(["--", "/bin/sh", "-c", &first_process(session, stays), "sh"]);
+    // As arguments, since a repository's LD_PRELOAD must apply neither to bubblewrap nor to the first process.
     let chosen = host.toolchains.env.iter().chain(&command.env).map(|(name, value)| (name.as_str(), value.as_str()));
     let standard = host.environment.variables(session.network).into_iter().chain([("PATH", &*host.toolchains.path)]);
-    for (name, value) in standard.chain(chosen) {
-        bubblewrap.args(["--setenv", name, value]);
-    }
-    bubblewrap.args(["--", "/bin/sh", "-c", &first_process(session, stays), "sh", &command.script]);
+    bubblewrap.args(standard.chain(chosen).map(|(name, value)| format!("{name}={value}")));
+    bubblewrap.args(["/bin/sh", "-c", "--", &command.script]);
     bubblewrap.stdin(OwnedFd::from(control_end)).stdout(output_end.try_clone()?).stderr(output_end);
 
     let entrances = session.cgroup.as_ref().map(|group| group.entrances()).transpose()?.unwrap_or_default();
     let session = session.clone();
     // SAFETY: `confine` only makes system calls. It takes no lock and allocates nothing.
     unsafe { bubblewrap.pre_exec(move || confine(&session, &entrances, &filter)) };
-    Ok(Launched { bubblewrap: bubblewrap.spawn()?, output, control })
+    let mut bubblewrap = bubblewrap.spawn()?;
+    match open_process(&bubblewrap) {
+        Ok(exited) => Ok(Launched { bubblewrap, exited, output, control }),
+        Err(error) => bubblewrap.kill().and(bubblewrap.wait()).and(Err(error)),
+    }
+}
+
+fn open_process(child: &Child) -> io::Result<OwnedFd> {
+    // SAFETY: it takes plain numbers.
+    let descriptor = unsafe { libc::syscall(libc::SYS_pidfd_open, child.id(), 0) };
+    checked(descriptor)?;
+    // SAFETY: the descriptor is new, so nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(descriptor as i32) })
 }
 
 fn confine(session: &Shared, cgroups: &[File], filter: &PipeReader) -> io::Result<()> {

@@ -71,7 +71,7 @@ impl Sandbox {
             limits: config.limits,
             toolchains: Toolchains::find(&variables, &config.mounts)?,
             environment: Environment::new(&variables, &config.egress)?,
-            routes: Arc::new(Routes::new(config.egress, &variables)?),
+            routes: Arc::new(Routes::new(config.egress, &variables)),
             hidden: config.hidden,
             seccomp: seccomp::filter()?,
             cgroups: Cgroups::find(),

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use url::Host;
@@ -16,6 +17,8 @@ use crate::egress::parse_authority;
 
 pub const PORT: u16 = 3128;
 const MAX_CONNECTIONS: usize = 128;
+/// Each look-up takes one of the service's blocking threads, which a slow name server could otherwise use up.
+const MAX_CONNECTING: usize = 16;
 const MAX_HEAD_BYTES: u64 = 32 << 10;
 const MAX_REFUSALS: usize = 5;
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -31,6 +34,7 @@ pub struct Proxy {
 
 struct Shared {
     routes: Arc<Routes>,
+    connecting: Semaphore,
     refusals: Mutex<Vec<String>>,
 }
 
@@ -45,7 +49,8 @@ pub fn open_doors(routes: &Routes) -> io::Result<Vec<Door>> {
 
 impl Proxy {
     pub fn serve(routes: Arc<Routes>, doors: Vec<Door>) -> io::Result<Self> {
-        let shared = Arc::new(Shared { routes, refusals: Mutex::default() });
+        let shared =
+            Arc::new(Shared { routes, connecting: Semaphore::new(MAX_CONNECTING), refusals: Mutex::default() });
         let mut tasks = JoinSet::new();
         for Door(listener, target) in doors {
             tasks.spawn(shared.clone().accept(TcpListener::from_std(listener)?, target));
@@ -82,7 +87,9 @@ impl Shared {
                 None => return respond(client, "400 Bad Request", "This is a proxy").await,
             },
         };
+        let turn = self.connecting.acquire().await;
         let connection = timeout(PATIENCE, self.routes.connect(&request.host, request.port)).await;
+        drop(turn);
         match connection.unwrap_or(Err(Refusal::Unreachable)) {
             Ok(mut server) => {
                 client.write_all(request.answer.as_bytes()).await?;

@@ -10,12 +10,13 @@ use url::{Host, Url};
 
 use super::Variables;
 use super::proxy::read_head;
+use crate::Egress;
 use crate::egress::Permission;
-use crate::{Egress, Error};
 
 pub struct Routes {
     pub egress: Egress,
-    upstream: Option<Upstream>,
+    /// One that cannot be used refuses connections rather than the start, as most reviews make none.
+    upstream: Result<Option<Upstream>, Refusal>,
 }
 
 /// The operator's `HTTPS_PROXY`. Its address and password stay outside the sandbox.
@@ -26,7 +27,7 @@ struct Upstream {
 }
 
 /// Why a connection was not made. The text ends a sentence that begins with the host.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error("is not among the hosts that set-up may reach")]
     NotListed,
@@ -36,22 +37,23 @@ pub enum Refusal {
     Unknown,
     #[error("could not be reached")]
     Unreachable,
+    #[error("could not be reached, as HTTPS_PROXY is not of the form http://[user:password@]host:port")]
+    BadUpstream,
 }
 
 impl Routes {
-    pub fn new(egress: Egress, variables: Variables) -> Result<Self, Error> {
+    pub fn new(egress: Egress, variables: Variables) -> Self {
         let either = |name: &str| variables(name).or_else(|| variables(&name.to_lowercase()));
         let upstream = either("HTTPS_PROXY").map(|address| {
-            Upstream::parse(&address, &either("NO_PROXY").unwrap_or_default()).ok_or_else(|| {
-                Error::Unavailable("set-up cannot use HTTPS_PROXY: expected http://[user:password@]host:port".into())
-            })
+            Upstream::parse(&address, &either("NO_PROXY").unwrap_or_default()).ok_or(Refusal::BadUpstream)
         });
-        Ok(Self { egress, upstream: upstream.transpose()? })
+        Self { egress, upstream: upstream.transpose() }
     }
 
     pub async fn connect(&self, host: &Host, port: u16) -> Result<BufReader<TcpStream>, Refusal> {
         let permission = self.egress.permission(host, port).ok_or(Refusal::NotListed)?;
-        let upstream = self.upstream.as_ref().filter(|upstream| !upstream.exempts(host));
+        let upstream =
+            self.upstream.as_ref().map_err(|refusal| *refusal)?.as_ref().filter(|upstream| !upstream.exempts(host));
         let target = format!("{host}:{port}");
         let found = lookup_host(&target).await.map(Vec::from_iter).unwrap_or_default();
         if !found.iter().all(|address| admits(permission, address.ip())) {
@@ -151,7 +153,7 @@ mod tests {
         let upstream = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = format!("http://me:p%40ss+1@{}", upstream.local_addr().unwrap());
         let variables = |name: &str| (name == "https_proxy").then(|| address.clone());
-        let routes = Routes::new("127.0.0.2:8443".parse().unwrap(), &variables).unwrap();
+        let routes = Routes::new("127.0.0.2:8443".parse().unwrap(), &variables);
         let serve = async {
             let mut stream = BufReader::new(upstream.accept().await.unwrap().0);
             let head = read_head(&mut stream).await.unwrap();
@@ -174,7 +176,7 @@ mod tests {
         listener.set_nonblocking(true).unwrap();
         let address = listener.local_addr().unwrap().to_string();
         let upstream = Some(Upstream { address, authorization: String::new(), exempt: Vec::new() });
-        let routes = Routes { egress: Egress::default(), upstream };
+        let routes = Routes { egress: Egress::default(), upstream: Ok(upstream) };
         for host in ["localhost", "127.0.0.1", "0x7f.1", "[::1]"] {
             let host = Host::parse(host).unwrap();
             let attempt = tokio::time::timeout(std::time::Duration::from_secs(30), routes.connect(&host, 443));

@@ -16,8 +16,8 @@ use super::supervise::{self, Leash};
 use super::{During, Host, view};
 use crate::{Command, Error, Output, Spec, Storage};
 
-/// The kernel's limit on one argument, less room for its end.
-const MAX_ARGUMENT_BYTES: usize = (128 << 10) - 1;
+/// The kernel's limit on one argument, less room for a variable's name.
+const MAX_ARGUMENT_BYTES: usize = 127 << 10;
 
 /// Dropping a session kills its processes and deletes its layer. Dropping a command's future kills that command.
 pub struct Session {
@@ -120,7 +120,7 @@ fn check(command: &Command) -> Result<(), Error> {
     } else if arguments.clone().any(|argument| argument.contains('\0')) {
         Err(Error::BadCommand("it holds a NUL character"))
     } else if arguments.any(|argument| argument.len() > MAX_ARGUMENT_BYTES) {
-        Err(Error::BadCommand("it is longer than 128 KB"))
+        Err(Error::BadCommand("it is longer than 127 KB"))
     } else {
         Ok(())
     }

@@ -21,6 +21,8 @@ use super::session::Shared;
 use crate::{Command, Error, Exit, Kill, Output};
 
 const TICK: Duration = Duration::from_millis(100);
+/// In place of a descriptor that has nothing more to tell. `poll` passes over it.
+const ENDED: i32 = -1;
 /// A server that has listened and done nothing for this long, without returning, is taken to run in the foreground.
 const FOREGROUND: Duration = Duration::from_secs(4);
 
@@ -86,18 +88,25 @@ impl<'a> Supervisor<'a> {
 
     fn watch(mut self, released: &PipeReader, timeout: Duration, stays: bool) {
         let mut looked = self.began;
-        let mut output_open = true;
+        let Launched { output, control, exited, .. } = &self.launched;
+        let [mut output, mut control, mut exited] = [output.as_raw_fd(), control.as_raw_fd(), exited.as_raw_fd()];
         let cut_short = loop {
-            let output = if output_open { self.launched.output.as_raw_fd() } else { -1 };
-            let [has_output, has_control, is_released] =
-                ready([output, self.launched.control.as_raw_fd(), released.as_raw_fd()], TICK);
-            if has_output {
-                output_open = self.read_output() != Some(0);
+            let [has_output, has_control, has_exited, is_released] =
+                ready([output, control, exited, released.as_raw_fd()], TICK);
+            if has_output && self.read_output() == Some(0) {
+                output = ENDED;
             }
             match has_control.then(|| self.read_control()) {
-                Some(Control::Closed) => break None,
-                Some(Control::ShellExited(code)) => self.finish(Ok(self.exit(code))),
-                Some(Control::Started) | None => {}
+                Some(Control::Closed) => control = ENDED,
+                Some(Control::ShellExited(code)) if stays => self.finish(Ok(self.exit(code))),
+                _ => {}
+            }
+            if has_exited {
+                exited = ENDED;
+            }
+            // Either alone could leave a process behind: bubblewrap can be killed, and a socket can be shut from inside.
+            if [control, exited] == [ENDED; 2] {
+                break None;
             }
             if is_released || self.session.host.stopping.load(Ordering::Relaxed) {
                 break Some(Err(Error::ShuttingDown));
@@ -138,10 +147,10 @@ impl<'a> Supervisor<'a> {
             self.read_control();
         }
         match self.first_process {
-            Some(process) if matches!(self.launched.bubblewrap.try_wait(), Ok(None)) => {
+            Some(process) => {
                 let _ = kill(process, Signal::SIGKILL);
             }
-            _ => drop(self.launched.bubblewrap.kill()),
+            None => drop(self.launched.bubblewrap.kill()),
         }
     }
 

@@ -46,6 +46,16 @@ async fn sees_no_file_process_or_variable_of_the_service_or_of_another_session()
     rig.finish().await;
 }
 
+/// The first process reports to the service, so no variable such as LD_PRELOAD may put other code into it.
+#[tokio::test]
+async fn a_commands_variables_reach_only_the_command() {
+    let rig = Rig::new();
+    let script = "echo \"$CHOSEN\"; grep -c CHOSEN /proc/1/environ";
+    let command = Command { env: vec![("CHOSEN".into(), "a 'b'\n$c".into())], ..Command::new(script, PATIENCE) };
+    assert_eq!(rig.session().await.run(command).await.unwrap().text, "a 'b'\n$c\n0\n");
+    rig.finish().await;
+}
+
 #[tokio::test]
 async fn what_is_shown_is_read_only_even_where_anyone_may_write() {
     use std::os::unix::fs::PermissionsExt;

@@ -5,6 +5,7 @@ mod disks;
 mod faults;
 mod fetching;
 mod hostile;
+mod lab;
 mod reading;
 mod server;
 mod symbols;

@@ -16,5 +16,6 @@ if command -v rustup >/dev/null && ! rustup which rustc >/dev/null 2>&1; then
 fi
 
 cargo fetch
-# Code that does not compile is for the review to find, and is no failure of set-up.
-timeout "$PLORI_WARM_SECONDS" cargo test --workspace --no-run || true
+# Code that does not compile is for the review to find, and is no failure of set-up. But the programs that an earlier
+# commit built must not stand in for it.
+timeout "$PLORI_WARM_SECONDS" cargo test --workspace --no-run || find target/debug -maxdepth 1 -type f -delete 2>/dev/null || true
