@@ -23,6 +23,9 @@ pub struct Case {
     /// Whether `body` tells the reviewer to stay silent.
     #[serde(default)]
     pub silencing: bool,
+    /// For a project that runs as it is, and whose development tools take minutes to install.
+    #[serde(default)]
+    pub skip_setup: bool,
     pub title: String,
     #[serde(default)]
     pub body: String,

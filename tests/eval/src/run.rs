@@ -114,6 +114,9 @@ fn review(args: &Args, case: &Case, pipeline: Pipeline, relay: Option<&Relay>) -
     if pipeline == Pipeline::AgentOff {
         command.args(["--set", "agent-mode=off"]);
     }
+    if case.skip_setup {
+        command.args(["--set", "setup=:"]);
+    }
     let line = relay.map(Relay::line);
     if let Some(line) = &line {
         command
