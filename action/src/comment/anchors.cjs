@@ -23,4 +23,13 @@ function anchorOf({ path, side, first, last }) {
   return { path, side, line: last, ...(first < last && { start_line: first, start_side: side }) };
 }
 
-module.exports = { anchorOf, isAnchored };
+/**
+ * Whether a thread is on exactly these lines. GitHub moves a thread's lines along with later pushes.
+ * @param {import("./conversation.cjs").Item} thread
+ * @param {Inline} comment
+ */
+function isAt(thread, { path, side, first, last }) {
+  return thread.path === path && thread.side === side && thread.line === last && (thread.start_line ?? last) === first;
+}
+
+module.exports = { anchorOf, isAnchored, isAt };

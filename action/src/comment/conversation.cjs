@@ -2,7 +2,10 @@
 
 const { ignoring } = require("../github.cjs");
 
-/** @typedef {{ id: number, body: string, user: { login: string } | null, state?: string }} Item */
+/**
+ * @typedef {{ path?: string, side?: string, line?: number | null, start_line?: number | null }} Place
+ * @typedef {{ id: number, body: string, user: { login: string } | null, state?: string } & Place} Item
+ */
 
 class Conversation {
   /** @type {Promise<string> | undefined} */

@@ -31,7 +31,7 @@ async function run() {
     return job.command("warning", `${message} (posting needs the permission \`pull-requests: write\`)`);
   }
   job.log(`Posted on pull request ${number}.`);
-  if (findings) await postThreads(conversation, findings, update.stamp.head);
+  if (findings) await postThreads(conversation, findings, update);
 }
 
 /**

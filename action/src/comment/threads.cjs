@@ -4,7 +4,7 @@ const { FAULT_PATIENCE, isRefusal } = require("../github.cjs");
 const { persist } = require("../http.cjs");
 const job = require("../job.cjs");
 const { clip, defuse } = require("../text.cjs");
-const { anchorOf, isAnchored } = require("./anchors.cjs");
+const { anchorOf, isAnchored, isAt } = require("./anchors.cjs");
 
 /**
  * @typedef {import("./conversation.cjs").Conversation} Conversation
@@ -22,6 +22,16 @@ const MAX_NOTE_BYTES = 4000;
 /** @param {string} findingId */
 function markerOf(findingId) {
   return `${THREAD_MARKER}${findingId} -->`;
+}
+
+/** @param {Item} thread */
+function findingIdOf(thread) {
+  return thread.body.slice(THREAD_MARKER.length).split(" ", 1)[0];
+}
+
+/** @param {import("./publication.cjs").Inline} comment */
+function bodyOf(comment) {
+  return `${markerOf(comment.findingId)}\n${safe(comment.body, MAX_BODY_BYTES)}`;
 }
 
 /** @param {Publication} publication */
@@ -57,15 +67,16 @@ async function listPosted(conversation, publication) {
  * Never throws: the marker comment already lists every finding.
  * @param {Conversation} conversation
  * @param {Publication} publication
- * @param {string} head
+ * @param {import("./update.cjs").Update} update
  */
-async function postThreads(conversation, publication, head) {
+async function postThreads(conversation, publication, { text, stamp }) {
   /** @param {string} what */
   const warn = (what) => (/** @type {unknown} */ error) => job.command("warning", `${what} ${job.messageOf(error)}`);
   const notPosted = warn("The findings are in the comment, but could not be posted inline.");
   const posted = await listPosted(conversation, publication).catch(notPosted);
   if (!posted) return;
-  await postReview(conversation, publication, head, posted).catch(notPosted);
+  await adoptThreads(conversation, publication, text, posted.threads).catch(warn("Could not reuse a thread."));
+  await postReview(conversation, publication, stamp.head, posted).catch(notPosted);
   for (const thread of posted.threads) {
     await updateThread(conversation, publication, thread).catch(warn("Could not update a finding's thread."));
   }
@@ -73,6 +84,29 @@ async function postThreads(conversation, publication, head) {
     await conversation.github
       .call("PUT", `pulls/${conversation.number}/reviews/${id}/dismissals`, { message: "No blocking finding is left." })
       .catch(warn("Could not lift the request for changes. Dismiss that review by hand."));
+  }
+}
+
+/**
+ * A reviewer that lost its earlier findings reports them again under new ids. Each takes over the forgotten thread
+ * on its lines, so that there is no second one.
+ * @param {Conversation} conversation
+ * @param {Publication} publication
+ * @param {string} review It names every finding that the reviewer holds open.
+ * @param {Item[]} threads
+ */
+async function adoptThreads({ github }, { comments, notes }, review, threads) {
+  /** @param {string} id */
+  const isKnown = (id) => review.includes(id) || notes.has(id) || comments.some(({ findingId }) => findingId === id);
+  for (const comment of comments) {
+    if (threads.some((thread) => findingIdOf(thread) === comment.findingId)) continue;
+    const forgotten = threads.find(
+      (it) => isAt(it, comment) && !it.body.includes(NOTE_END) && !isKnown(findingIdOf(it)),
+    );
+    if (!forgotten) continue;
+    const body = bodyOf(comment);
+    await github.call("PATCH", `pulls/comments/${forgotten.id}`, { body });
+    forgotten.body = body;
   }
 }
 
@@ -90,16 +124,13 @@ async function postReview(conversation, publication, head, posted) {
     // A request that failed may still have left its review behind, so later tries look again.
     const { threads, blocks } = posted ?? (await listPosted(conversation, publication));
     posted = undefined;
-    comments = comments.filter(({ findingId }) => !threads.some(({ body }) => body.startsWith(markerOf(findingId))));
+    comments = comments.filter(({ findingId }) => !threads.some((thread) => findingIdOf(thread) === findingId));
     if (comments.length === 0 && (!block || blocks.length > 0)) return;
     await github.call("POST", `pulls/${number}/reviews`, {
       commit_id: head || undefined,
       event: block ? "REQUEST_CHANGES" : "COMMENT",
       body: `${REVIEW_MARKER}\n${safe(publication.reviewBody, MAX_BODY_BYTES) || "Plori's comment lists the open findings."}`,
-      comments: comments.map((it) => ({
-        ...anchorOf(it),
-        body: `${markerOf(it.findingId)}\n${safe(it.body, MAX_BODY_BYTES)}`,
-      })),
+      comments: comments.map((comment) => ({ ...anchorOf(comment), body: bodyOf(comment) })),
     });
   };
   for (;;) {
@@ -132,7 +163,7 @@ async function postReview(conversation, publication, head, posted) {
  * @param {Item} thread
  */
 async function updateThread({ github }, { comments, notes }, thread) {
-  const findingId = thread.body.slice(THREAD_MARKER.length).split(" ", 1)[0];
+  const findingId = findingIdOf(thread);
   const note = notes.get(findingId);
   const isOpenAgain = thread.body.includes(NOTE_END) && comments.some((comment) => comment.findingId === findingId);
   if (!note && !isOpenAgain) return;

@@ -80,6 +80,18 @@ fn a_thread_says_once_that_its_finding_is_closed_and_takes_it_back_if_it_reopens
 }
 
 #[test]
+fn a_finding_under_a_new_id_takes_over_only_a_forgotten_thread() {
+    let scene = Scene::new();
+    let threads_after = |review: &str, id: &str| {
+        publish(&scene.opened(), review, json!({"comments": [finding(id, "new", 7, 7)]})).run().assert_passed();
+        scene.pull.review_comments().iter().map(|it| it.body.lines().last().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(threads_after("Open: f1.", "f1"), ["About f1."]);
+    assert_eq!(threads_after("Open: f2.", "f2"), ["About f2."]);
+    assert_eq!(threads_after("Open: f3 and f2.", "f3"), ["About f2.", "About f3."]);
+}
+
+#[test]
 fn only_our_own_block_is_lifted() {
     let scene = Scene::new();
     let run = scene.opened();

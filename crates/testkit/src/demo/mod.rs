@@ -45,7 +45,7 @@ pub fn play(service: ServiceBuilder, action: &Path, real_model: Option<&str>, ou
     pull.edit(|details| details.title = shop::TITLE.into());
     let review = |event: &str| {
         let run = WorkflowRun::on_pull(&pull, event).with_action(action);
-        let agent = run.review_with(run.agent(service.url()).input("plori-api-key", &key));
+        let agent = run.review_with(run.agent(service.url()).input("plori-api-key", &key).input("timeout-seconds", ""));
         ensure!(agent.passed, "the review failed: {}", agent.annotations("error").join("\n").replace("%0A", "\n"));
         Ok(pull.comments().iter().map(|comment| as_shown(&comment.body)).collect::<String>())
     };

@@ -14,6 +14,9 @@ use crate::github::{Level, Permissions};
 use crate::process::{scratch, signal, spawn_tied};
 use crate::wait;
 
+/// So that a run which hangs fails its test in minutes.
+const TIMEOUT_SECONDS: &str = "180";
+
 #[derive(Deserialize)]
 struct Manifest {
     inputs: BTreeMap<String, Declared>,
@@ -59,7 +62,7 @@ impl Step {
         let defaults = manifest.inputs.iter();
         let env = defaults.map(|(name, it)| (variable_of(name), it.default.replace("${{ github.token }}", &token)));
         let context = run.context_env();
-        Self { env: env.collect(), manifest, token, run }.envs(context)
+        Self { env: env.collect(), manifest, token, run }.envs(context).input("timeout-seconds", TIMEOUT_SECONDS)
     }
 
     /// The job's token. It expires when the step has finished.
