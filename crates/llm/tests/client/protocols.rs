@@ -92,3 +92,24 @@ async fn an_accounts_address_that_resolves_to_a_private_one_gets_no_request() {
     let error = Endpoint::of_account(&address, "m", None).unwrap().check().await.unwrap_err();
     assert!(matches!(&error, Error::Config { message } if message.contains("public https://")), "{error}");
 }
+
+#[test]
+fn the_manual_lists_every_variable_and_each_providers_address_and_protocol() {
+    let manual = include_str!("../../../../docs/models.md");
+    let providers = manual.lines().filter_map(|row| match row.split('`').collect::<Vec<_>>()[..] {
+        [name, url, _, api, ..] if name.starts_with("| ") && url.starts_with("http") => Some((url, api)),
+        _ => None,
+    });
+    assert_eq!(providers.clone().count(), 10);
+    for (url, api) in providers {
+        let variable = |name: &str| {
+            assert!(manual.contains(&format!("| `{name}` |")), "{name}");
+            [("LLM_BASE_URL", url), ("LLM_MODEL", "m")].iter().find(|pair| pair.0 == name).map(|pair| pair.1.into())
+        };
+        let endpoint = Endpoint::from_variables(variable).unwrap().unwrap();
+        assert_eq!(
+            (endpoint.base_url().as_str().trim_end_matches('/'), endpoint.api().name()),
+            (&*url.to_lowercase(), api)
+        );
+    }
+}
