@@ -13,6 +13,8 @@ fn a_public_repositorys_findings_are_open_and_its_transcript_is_not() {
     for outsider in [world.anonymous(), world.signed_in("mallory")] {
         outsider.get(&link).has(FINDING).has("FREE_SHIPPING_FROM").lacks(ASIDE).lacks(NOTE).lacks("Input tokens");
     }
+    let head = world.service.sql("SELECT head_sha FROM runs");
+    world.anonymous().get(&link).has(&format!("{}/octo/shop/blob/{head}/cart.py#L7-L7", world.github.url()));
     // The owner needs no claim, and `dev` set off the run.
     world.signed_in("octo").get(&link).has(ASIDE).has("Input tokens");
     world.signed_in("octo").get(&run.at("memory")).has(NOTE);

@@ -1,10 +1,12 @@
-//! Times the pages with a million stored runs and a 5,000-event transcript.
+//! Times the pages, with a million stored runs and a 5,000-event transcript, and Stop.
 
 use std::time::Instant;
 
 use plori_testkit::github::Visibility;
+use plori_testkit::job::WorkflowRun;
+use plori_testkit::wait;
 
-use crate::support::World;
+use crate::support::{ENDLESS, World};
 
 /// A quarter of the runs go to the repository that is timed, and the rest to 10,000 others, over 400 days.
 const HISTORY: &str = "
@@ -63,4 +65,27 @@ fn time_pages() {
     world.service.sql(HISTORY);
     println!("With {} runs", world.service.sql("SELECT count(*) FROM runs"));
     time_all(&world.service.sql("SELECT md5('999000')::uuid"));
+}
+
+#[test]
+#[ignore = "a benchmark"]
+fn time_stop() {
+    let world = World::start();
+    let repository = world.github.create_repository("octo/shop", Visibility::Public);
+    let owner = world.claimed(&repository);
+    for _ in 0..5 {
+        let calls_before = world.model.count();
+        let job =
+            WorkflowRun::on_pull(&world.pull_in(&repository, ENDLESS), "opened").agent(world.service.url()).spawn();
+        world.model.wait_for_calls(calls_before + 2);
+        let stop = world
+            .service
+            .sql("SELECT format('/agent/%s/runs/%s/stop', agent_id, id) FROM runs WHERE finished_at IS NULL");
+        let started = Instant::now();
+        owner.post(&stop, &[]).is(303);
+        job.wait_for_log("::error");
+        println!("From Stop to the Action's error: {:.1?}", started.elapsed());
+        job.finish().assert_outcome("cancelled");
+        wait::until("the model request to end", || (world.model.in_flight() == 0).then_some(()));
+    }
 }

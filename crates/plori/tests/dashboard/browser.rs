@@ -142,7 +142,7 @@ fn findings_arrive_by_themselves_stay_text_and_fit_a_phone() {
     for kind in ["Title", "Pull", "Body", "Aside", "Output"] {
         browser.see(&format!("{kind} {MARKUP}"));
     }
-    browser.see("Fix verified").unfold("After the change").see("charged 499 cents");
+    browser.see("Fix verified").see("charged 499 cents").unfold("Run it yourself").see("python3 boundary.py");
     assert_eq!(browser.evaluate("window.neverReloaded"), true);
     let streamed = browser.text("#transcript");
     browser.open(&format!("{}{}", world.service.url(), run.page()));

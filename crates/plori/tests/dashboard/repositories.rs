@@ -1,10 +1,12 @@
 //! A repository's pages: runs, memory, export, reset and deletion.
 
-use plori_testkit::github::Visibility;
+use plori_testkit::github::{Fault, Visibility};
+use plori_testkit::job::WorkflowRun;
+use plori_testkit::model::ModelReply;
 use plori_testkit::wait;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::{ASIDE, FINDING, NOTE, World};
+use crate::support::{ASIDE, FINDING, NOTE, World, finding};
 
 #[test]
 fn edited_memory_is_what_the_next_review_reads() {
@@ -72,7 +74,7 @@ fn a_run_that_gave_no_review_never_looks_clean() {
     let run = world.review(&pull);
     let mut watching = owner.watch(&owner.get(&run.page()));
 
-    world.github.inject("info/refs", 100, plori_testkit::github::Fault::Status(404));
+    world.github.inject("info/refs", 100, Fault::Status(404));
     owner.post(&run.at("reset"), &[]);
     assert_eq!(world.ended(&world.start_run(&pull))["status"], "failed");
     watching.until("event: changed");
@@ -114,4 +116,31 @@ fn long_histories_and_transcripts_come_in_pages_that_miss_nothing() {
         let all = pages.concat();
         assert!((1..=count).all(|n| all.matches(&format!(">{item} {n}.<")).count() == 1), "{item}");
     }
+}
+
+#[test]
+fn a_summary_and_a_dismissal_each_read_as_what_they_are() {
+    let world = World::scripted(
+        |call| match () {
+            () if call.is_judge() => ModelReply::confirm(),
+            () if call.has_tool("submit_review") => ModelReply::review(json!([finding()])),
+            () => ModelReply::text("It **shortens** the rule."),
+        },
+        |service| service,
+    );
+    let pull = world.pull("octo/shop", Visibility::Public);
+    let owner = world.claimed(pull.repository());
+    let run = world.review(&pull);
+    let id = world.poll(&run)["result"]["findings"][0]["id"].as_str().unwrap().to_owned();
+    let command = |comment: &str| {
+        WorkflowRun::on_comment(&pull, "octo", comment).agent(world.service.url()).run().assert_outcome("succeeded");
+        owner.get(&run.page())
+    };
+
+    command("/summary")
+        .has("It <strong>shortens</strong> the rule.")
+        .lacks("sub&")
+        .has("the review before")
+        .has(FINDING);
+    command(&format!("/dismiss {id} intended")).has("Dismissed").has(FINDING).lacks("No actionable findings");
 }

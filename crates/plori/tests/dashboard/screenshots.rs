@@ -67,12 +67,12 @@ fn draw_screenshots() {
         draw(&mut browser, name, &run.at(name));
     }
 
-    browser.look("light", 1200, 960).open(&url(&run.page())).act(json!([
+    browser.look("light", 1200, 1000).open(&url(&run.page())).act(json!([
         "screenshot",
         format!("{FOR_DOCS}/session.png"),
         false
     ]));
-    browser.look("dark", 1200, 620).open(&url("/")).act(json!([
+    browser.look("dark", 1200, 640).open(&url("/")).act(json!([
         "screenshot",
         format!("{FOR_DOCS}/repositories.png"),
         false

@@ -146,23 +146,13 @@ impl World {
         self.service.sql(&format!("SELECT id FROM agents WHERE repository_id = {}", repository.id()))
     }
 
-    /// What the Action does first, as the user `dev`. A refusal is the error.
-    pub fn try_start(&self, pull: &Pull) -> Result<Run, Reply> {
-        let exchange = self.exchange(pull.repository());
-        if exchange.status != 200 {
-            return Err(exchange);
-        }
-        let (agent, capability) = (exchange.text("agent_id"), exchange.text("token"));
-        let started = self.anonymous().api("POST", &format!("/v1/agents/{agent}/runs"), &capability, order(pull));
-        if started.status != 202 {
-            return Err(started);
-        }
-        Ok(Run { agent, id: started.text("run_id"), session: started.text("session_id"), capability })
-    }
-
+    /// What the Action does first, as the user `dev`.
     #[track_caller]
     pub fn start_run(&self, pull: &Pull) -> Run {
-        self.try_start(pull).unwrap_or_else(|refusal| panic!("{refusal:?}"))
+        let exchange = self.exchange(pull.repository());
+        let (agent, capability) = (exchange.text("agent_id"), exchange.text("token"));
+        let started = self.anonymous().api("POST", &format!("/v1/agents/{agent}/runs"), &capability, order(pull));
+        Run { agent, id: started.text("run_id"), session: started.text("session_id"), capability }
     }
 
     /// A run that has reached the model and will not end by itself.
@@ -207,17 +197,12 @@ impl World {
 }
 
 pub fn order(pull: &Pull) -> Value {
-    let repository = pull.repository();
-    json!({
-        "idempotency_key": uuid::Uuid::new_v4(),
-        "github_token": repository.job_token(plori_testkit::github::Permissions::AGENT),
-        "github_server_url": repository.github().url(),
-        "review": {
-            "repository": repository.full_name(), "pull_number": pull.number(), "base_sha": pull.base_sha(),
-            "head_sha": pull.head_sha(), "title": pull.event("opened")["pull_request"]["title"], "from_fork": false,
-            "author": {"login": "dev", "type": "User"}, "trigger": "rerun",
-        },
-    })
+    let review = json!({
+        "repository": pull.repository().full_name(), "pull_number": pull.number(), "base_sha": pull.base_sha(),
+        "head_sha": pull.head_sha(), "title": pull.event("opened")["pull_request"]["title"], "from_fork": false,
+        "author": {"login": "dev", "type": "User"}, "trigger": "rerun",
+    });
+    plori_testkit::api::start_request(pull.repository(), review)
 }
 
 impl Run {

@@ -2,7 +2,9 @@
 
 use askama::Template;
 use plori_review::diff::Line;
-use plori_review::{Evidence, Finding, FindingState, Severity, Side, TrialOutcome};
+use plori_review::{Evidence, Finding, FindingState, ReviewResult, Revision, Severity, Side, Trial, TrialOutcome};
+use plori_store::dashboard::Repository;
+use url::Url;
 
 use super::{format, markdown};
 
@@ -10,13 +12,26 @@ use super::{format, markdown};
 #[template(path = "parts/finding.html")]
 pub(crate) struct FindingCard<'a> {
     finding: &'a Finding,
+    on_github: String,
 }
 
 impl askama::filters::HtmlSafe for FindingCard<'_> {}
 
 impl<'a> FindingCard<'a> {
-    pub(crate) fn new(finding: &'a Finding) -> Self {
-        Self { finding }
+    pub(crate) fn new(finding: &'a Finding, review: &ReviewResult, repository: &Repository) -> Self {
+        let commit = if finding.side == Side::Old { &review.merge_base_sha } else { &review.head_sha };
+        let file =
+            Url::parse(&format!("{}/{}/blob/{commit}", repository.host, repository.name)).ok().and_then(|mut url| {
+                url.path_segments_mut().ok()?.extend(finding.path.split('/'));
+                Some(format!("{url}#L{}-L{}", finding.line, finding.end_line))
+            });
+        Self { finding, on_github: file.unwrap_or_default() }
+    }
+
+    /// That output is the evidence, so it starts unfolded.
+    fn shows_the_failure(&self, trial: &Trial) -> bool {
+        let proves = self.finding.is_open() && self.finding.evidence == Evidence::Reproduced;
+        proves && trial.revision == Revision::Head && !trial.output.is_empty()
     }
 
     fn severity_tone(&self) -> &'static str {

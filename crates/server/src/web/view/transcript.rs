@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use askama::Template;
 use plori_review::{Event, Step};
+use serde_json::Value;
 
 use super::format;
 
@@ -52,6 +53,17 @@ impl Transcript {
             Step::Prove => "Proving",
             Step::Judge => "Judging",
         }
+    }
+
+    /// A JSON object without its punctuation. Unfolding the entry shows it whole.
+    fn arguments(input: &str) -> String {
+        let Ok(Value::Object(arguments)) = serde_json::from_str(input) else { return input.to_owned() };
+        let words = arguments.iter().map(|(name, value)| match value {
+            Value::String(text) => text.clone(),
+            Value::Array(items) => format!("{name}: {}", items.len()),
+            other => format!("{name}: {other}"),
+        });
+        words.collect::<Vec<_>>().join(" · ")
     }
 
     fn preview(text: &str) -> &str {
