@@ -3,6 +3,7 @@
 mod api;
 mod client_address;
 mod config;
+mod connections;
 mod edge;
 mod error;
 mod metrics;
@@ -14,12 +15,8 @@ mod state;
 mod upkeep;
 mod web;
 
-use std::net::SocketAddr;
-use std::time::Duration;
-
 use anyhow::Context;
-use axum::Router;
-use axum::serve::ListenerExt;
+use futures::future::OptionFuture;
 pub use plori_net::OAuthApp;
 use plori_store::Store;
 use tokio::net::TcpListener;
@@ -28,9 +25,6 @@ use tokio_util::sync::CancellationToken;
 pub use config::Config;
 pub(crate) use state::AppState;
 
-/// How long requests under way get to finish at shutdown. Waiting polls answer at once.
-const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
-
 pub async fn serve(
     listener: TcpListener,
     store: Store,
@@ -38,39 +32,18 @@ pub async fn serve(
     shutdown: CancellationToken,
 ) -> anyhow::Result<()> {
     let state = AppState::new(store, config, shutdown.clone())?;
-    let metrics_listener = match state.config.metrics_listen {
-        Some(address) => Some(
-            TcpListener::bind(address)
-                .await
-                .with_context(|| format!("cannot listen on {address} (PLORI_METRICS_LISTEN)"))?,
-        ),
-        None => None,
-    };
-    let metrics = async {
-        match metrics_listener {
-            Some(listener) => {
-                tracing::info!(address = %listener.local_addr()?, "serving metrics");
-                serve_router(listener, metrics::router(state.clone()), &shutdown).await
-            }
-            None => Ok(()),
-        }
-    };
-    let upkeep = async {
-        if state.config.api {
-            upkeep::run(&state).await;
-        }
-        Ok(())
-    };
-    tokio::try_join!(serve_router(listener, router::router(&state)?, &shutdown), metrics, upkeep)?;
-    Ok(())
-}
-
-async fn serve_router(listener: TcpListener, router: Router, shutdown: &CancellationToken) -> std::io::Result<()> {
-    let listener = listener.tap_io(|socket| _ = socket.set_nodelay(true));
-    let server = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>())
-        .with_graceful_shutdown(shutdown.clone().cancelled_owned());
-    tokio::select! {
-        served = server => served,
-        () = async { shutdown.cancelled().await; tokio::time::sleep(SHUTDOWN_GRACE).await } => Ok(()),
+    let mut metrics_listener = None;
+    if let Some(address) = state.config.metrics_listen {
+        let bound = TcpListener::bind(address).await;
+        let bound = bound.with_context(|| format!("cannot listen on {address} (PLORI_METRICS_LISTEN)"))?;
+        tracing::info!(address = %bound.local_addr()?, "serving metrics");
+        metrics_listener = Some(bound);
     }
+    let serve = |listener, router| connections::serve(listener, router, connections::HEAD_TIMEOUT, &shutdown);
+    tokio::join!(
+        serve(listener, router::router(&state)?),
+        OptionFuture::from(metrics_listener.map(|listener| serve(listener, metrics::router(state.clone())))),
+        OptionFuture::from(state.config.api.then(|| upkeep::run(&state))),
+    );
+    Ok(())
 }

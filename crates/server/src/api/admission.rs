@@ -29,7 +29,7 @@ impl AppState {
         (standing.claimant.is_none() && !trusted).then(|| self.new_claim_url(standing))
     }
 
-    fn new_claim_url(&self, standing: &Standing) -> String {
+    pub(super) fn new_claim_url(&self, standing: &Standing) -> String {
         self.store.keys().claim_url(&self.config.public_url, standing.agent_id, standing.generation)
     }
 

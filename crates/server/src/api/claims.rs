@@ -53,8 +53,9 @@ pub async fn claim_by_key(
         ClaimOutcome::Gone => Err(ApiError::conflict(
             "repository_already_claimed",
             format!(
-                "Another account has claimed {}. Use that account's key or none, or have an admin take the claim over at {}/agent/{agent_id}.",
-                standing.repository, state.config.public_url,
+                "Another account has claimed {}. Use that account's key or none, or have an admin take it over at {}",
+                standing.repository,
+                state.new_claim_url(&standing),
             ),
         )),
     }
