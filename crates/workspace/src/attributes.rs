@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use plori_review::CommitId;
+use plori_review::{CommitId, folders_above};
 
 use crate::{Error, Workspace, paths};
 
@@ -15,8 +15,8 @@ impl Workspace {
 
     /// Git applies the patterns itself, from a scratch index that holds only the attribute files.
     async fn check_attributes(&self, commit: &CommitId, paths: &[String]) -> Result<HashSet<String>, Error> {
-        let folders: BTreeSet<_> = paths.iter().flat_map(|path| paths::folders_above(path)).collect();
-        let candidates: Vec<_> = folders.into_iter().map(|folder| paths::join(folder, ".gitattributes")).collect();
+        let folders: BTreeSet<_> = paths.iter().flat_map(|path| folders_above(path)).collect();
+        let candidates: Vec<_> = folders.into_iter().map(|folder| format!("{folder}.gitattributes")).collect();
         let files: Vec<_> = self.regular_files(commit, &candidates).await?.into_iter().flatten().collect();
         let contents = self.contents(&files).await?;
         if !contents.iter().any(|content| memchr::memmem::find(content, b"linguist-").is_some()) {

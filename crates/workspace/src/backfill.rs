@@ -13,7 +13,7 @@ use crate::workspace::id;
 use crate::{Error, Workspace};
 
 /// Leaves the network and the processors to the first model request.
-const HEAD_START: Duration = Duration::from_millis(300);
+const HEAD_START: Duration = Duration::from_secs(1);
 /// Marks a mirror whose history did not fit, so that later runs do not download it again.
 const TOO_LARGE: &str = "history-too-large";
 

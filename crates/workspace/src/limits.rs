@@ -23,6 +23,8 @@ pub struct Limits {
     pub idle: Duration,
     /// All disks together.
     pub disks_bytes: u64,
+    /// Disks are also removed while their file system has less room than this.
+    pub free_bytes: u64,
 }
 
 impl Default for Limits {
@@ -35,6 +37,7 @@ impl Default for Limits {
             stall: Duration::from_secs(30),
             idle: Duration::from_hours(14 * 24),
             disks_bytes: 100 * GIB,
+            free_bytes: GIB,
         }
     }
 }

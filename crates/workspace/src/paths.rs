@@ -26,20 +26,16 @@ pub(crate) fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
 }
 
-/// The folders above a path, nearest first, down to `""`.
-pub(crate) fn folders_above(path: &str) -> impl Iterator<Item = &str> {
-    path.rmatch_indices('/').map(|(end, _)| &path[..end]).chain([""])
-}
-
 /// Git's own commands never record such names; only a hand-made tree holds them.
 pub(crate) fn check_name(name: &str) -> Result<(), Error> {
-    if matches!(name, "" | "." | "..") || name.contains('/') || name.eq_ignore_ascii_case(".git") {
+    if name.contains('/') || !plori_review::is_repository_path(name) {
         return Err(malformed(name));
     }
     Ok(())
 }
 
 pub(crate) fn malformed(name: &str) -> Error {
+    let name = plori_review::text::clip(name, 200);
     Error::Invalid(format!("The commit holds an entry that Git cannot check out: {name:?}. `git fsck` says more."))
 }
 

@@ -1,7 +1,7 @@
 //! Which commits `plori review` compares.
 
 use anyhow::ensure;
-use plori_review::text::{clip, count};
+use plori_review::text::clip;
 use plori_review::{CommitId, ReviewRequest};
 use plori_workspace::{Base, Checkout, Disks, Work, Workspace};
 
@@ -39,7 +39,7 @@ impl<'a> Change<'a> {
         let work = async {
             match self.head_name {
                 None => workspace.commit_work(self.checkout, &self.head).await,
-                Some(_) => Ok(Work { commit: self.head.clone(), filtered: Vec::new() }),
+                Some(_) => Ok(Work { commit: self.head.clone(), warnings: Vec::new() }),
             }
         };
         let (work, messages) = tokio::try_join!(work, self.checkout.messages(&self.base.commit, &self.head))?;
@@ -57,15 +57,11 @@ impl<'a> Change<'a> {
         let description = format!("Comparing {head} with {} ({})", self.base.name, self.base.commit.short());
         let is_trusted =
             self.head_name.is_none() || self.checkout.resolve("HEAD").await.is_ok_and(|id| id == self.head);
-        let warnings = work.filtered.first().map(|first| {
-            let files = count(work.filtered.len(), "file");
-            format!("Unstaged edits to {files} with a Git filter, such as {first}, were left out. Stage them first.")
-        });
         let request = ReviewRequest {
             title: messages.first().and_then(|message| message.lines().next()).unwrap_or(head).into(),
             body: clip(&messages.join("\n\n"), 4000).into_owned(),
             ..ReviewRequest::for_range(self.checkout.name(), self.base.commit, work.commit)
         };
-        Ok(Opened { workspace, request, is_trusted, description, warnings: warnings.into_iter().collect() })
+        Ok(Opened { workspace, request, is_trusted, description, warnings: work.warnings })
     }
 }

@@ -72,6 +72,13 @@ fn no_hook_filter_or_monitor_of_the_checkout_is_run() {
 }
 
 #[test]
+fn a_huge_untracked_file_is_left_out_with_a_warning() {
+    let desk = Desk::with_bug(ScriptedModel::clean());
+    fs::File::create(desk.repo.path().join("data.bin")).unwrap().set_len(50 << 30).unwrap();
+    desk.review(&[]).says(0, "1 file over 32 MiB, such as data.bin, were left out").says(0, "Reviewed 1 file");
+}
+
+#[test]
 fn the_base_is_the_nearest_copy_of_the_default_branch() {
     let desk = Desk::new(ScriptedModel::clean());
     desk.repo.branch("stable").write("stable.txt", "stable\n").commit("Stable");

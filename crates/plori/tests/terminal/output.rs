@@ -112,7 +112,9 @@ fn sarif_is_valid_and_places_each_finding() {
     let tools = std::env::var_os("PLORI_TOOLS")
         .map_or(concat!(env!("CARGO_MANIFEST_DIR"), "/../../.tools").into(), PathBuf::from);
     let mut validate = Command::new(tools.join("bin/check-jsonschema"));
-    validate.args(["--regex-variant", "python", "--schemafile"]).arg(tools.join("sarif/lib/schemas/sarif-2.1.0-rtm.5.json"));
+    validate
+        .args(["--regex-variant", "python", "--schemafile"])
+        .arg(tools.join("sarif/lib/schemas/sarif-2.1.0-rtm.5.json"));
     for (name, log) in [("empty.json", empty), ("findings.json", review)] {
         std::fs::write(desk.home.path().join(name), log.stdout).unwrap();
         validate.arg(desk.home.path().join(name));

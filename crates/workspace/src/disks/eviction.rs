@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use nix::sys::statvfs::{Statvfs, statvfs};
 use plori_sandbox::remove_tree;
 
 use super::{Disks, LOCK, MIRROR, Shelf};
@@ -42,7 +43,7 @@ impl Disks {
         .await
     }
 
-    /// Deletes idle disks, then the least recently used while all together are over the limit. Gives their keys.
+    /// Deletes idle disks, then the least recently used while there is too little room. Gives their keys.
     pub async fn evict(&self) -> Vec<String> {
         let mut removed = self.evict_idle().await;
         removed.extend(self.blocking(Shelf::evict_over_limit).await);
@@ -90,13 +91,18 @@ impl Shelf {
         let mut total: u64 = disks.iter().map(|(_, (_, bytes))| bytes).sum();
         let mut removed = Vec::new();
         for (key, (_, bytes)) in &disks {
-            if total > self.limits.disks_bytes && self.try_remove(key) {
+            if (total > self.limits.disks_bytes || self.is_nearly_full()) && self.try_remove(key) {
                 total -= bytes;
                 removed.push(key.clone());
             }
         }
         *locked(&self.measured) = disks.into_iter().collect();
         removed
+    }
+
+    fn is_nearly_full(&self) -> bool {
+        let free = |stats: Statvfs| u128::from(stats.blocks_available()) * u128::from(stats.fragment_size());
+        statvfs(&self.root).is_ok_and(|stats| free(stats) < self.limits.free_bytes.into())
     }
 
     fn try_remove(&self, key: &str) -> bool {

@@ -105,6 +105,7 @@ impl Mirror {
         };
         // HEAD names no commit, so Git finds no attributes there.
         self.write("HEAD", b"ref: refs/heads/none\n")?;
+        self.write("packed-refs", b"")?;
         self.write("config", config.as_bytes())
     }
 

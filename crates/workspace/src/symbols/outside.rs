@@ -6,19 +6,21 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Duration;
 
 use plori_review::diff::FileDiff;
-use plori_review::{CommitId, Side};
+use plori_review::{CommitId, Side, folders_above};
 
 use super::language::Language;
 use super::{outline, words};
 use crate::mirror::{Entry, Kind};
 use crate::search::Scan;
-use crate::{Error, Workspace, paths};
+use crate::{Error, Workspace};
 
 const CHANGED_FILES: usize = 100;
 const PARSED_BYTES: u64 = 160 << 10;
 const NAMES: usize = 30;
 const NEIGHBOURS: usize = 300;
 const NEIGHBOUR_BYTES: u64 = 2 << 20;
+/// If more neighbours than this are not on disk yet, none is waited for.
+const DOWNLOADED: usize = 64;
 /// A folder with more entries than this is too far from the change to list.
 const LISTED: usize = 5000;
 const PATHS_PER_NAME: usize = 5;
@@ -57,7 +59,12 @@ impl Workspace {
             return Ok(Vec::new());
         }
         let blobs: Vec<_> = files.iter().map(|file| file.id.clone()).collect();
-        let files = within(files.into_iter().zip(self.fetch_blobs(&blobs).await?), NEIGHBOUR_BYTES);
+        let mut sizes = self.mirror().sizes(&blobs).await?;
+        if sizes.iter().filter(|size| size.is_none()).count() <= DOWNLOADED {
+            sizes = self.fetch_blobs(&blobs).await?.into_iter().map(Some).collect();
+        }
+        let on_disk = files.into_iter().zip(sizes).filter_map(|(file, size)| Some((file, size?)));
+        let files = within(on_disk, NEIGHBOUR_BYTES);
         is_partial |= files.len() < blobs.len();
 
         let pattern = words(&names.iter().map(String::as_str).collect::<Vec<_>>())?;
@@ -125,8 +132,8 @@ impl Workspace {
         let family = |path: &str| Language::of(path).map(Language::family);
         let families: HashSet<_> = code.iter().map(|diff| family(&diff.file.path)).collect();
         let mut seen: HashSet<_> = diffs.iter().map(|diff| diff.file.path.clone()).collect();
-        let above: BTreeSet<_> =
-            code.iter().flat_map(|diff| paths::folders_above(&diff.file.path).enumerate()).collect();
+        let above = |path| folders_above(path).collect::<Vec<_>>().into_iter().rev().enumerate();
+        let above: BTreeSet<_> = code.iter().flat_map(|diff| above(&diff.file.path)).collect();
         let (root, mut files, mut walked) = (self.root(head).await?, Vec::new(), HashSet::new());
         for (_, folder) in above {
             let Some(top) = self.mirror().entry(&root, folder).await?.filter(|_| walked.insert(folder)) else {

@@ -36,7 +36,7 @@ async fn any_key_names_one_folder_that_is_removed_once_no_run_uses_it() {
 
 #[tokio::test]
 async fn idle_disks_go_first_and_then_the_least_recently_used() {
-    let limits = Limits { idle: Duration::from_hours(10), disks_bytes: 2_500_000, ..Limits::default() };
+    let limits = Limits { idle: Duration::from_hours(10), disks_bytes: 2_500_000, free_bytes: 0, ..Limits::default() };
     let bench = Bench::with(Kind::Modern, limits);
     for (key, hours_ago) in [("idle", 11), ("busy", 0), ("older", 3), ("newer", 2)] {
         last_used(&bench, key, hours_ago).await;
@@ -49,8 +49,16 @@ async fn idle_disks_go_first_and_then_the_least_recently_used() {
 }
 
 #[tokio::test]
+async fn a_full_file_system_loses_the_disks_that_no_run_uses() {
+    let bench = Bench::with(Kind::Modern, Limits { free_bytes: u64::MAX, ..Limits::default() });
+    drop(used(&bench, "free").await);
+    let _running = used(&bench, "busy").await;
+    assert_eq!(bench.disks.evict().await, ["free"]);
+}
+
+#[tokio::test]
 async fn many_small_packs_are_merged_under_a_run_and_nothing_is_lost() {
-    let bench = Bench::with(Kind::Modern, Limits::default());
+    let bench = Bench::new();
     // Leaves the mirror without most blobs, as a large repository's is.
     let names: Vec<_> = (0..55).map(|number| number.to_string()).collect();
     let write = |text: &str| names.iter().for_each(|name| _ = bench.repo.write(name, format!("{text} {name}")));

@@ -87,17 +87,14 @@ async fn the_diff_waits_for_no_history_or_other_file_and_the_rest_follows() {
     bench.repo.write("asset.bin", noise(50_000));
     let base = bench.extend("main", &bench.commit(), "log.txt", 100);
     let head = bench.extend("topic", &base, "new.txt", 1);
+    let asset = bench.repo.git(&["rev-parse", "topic:asset.bin"]);
+    bench.server.withhold(Some(asset.clone()));
     let run = bench.run(&base, &head).await;
-    // The backfill starts by itself after a moment, so only the requests made so far are certain to be the first.
-    let requests = bench.server.requests();
-    let fetches: Vec<_> = requests.iter().filter(|request| request.body.contains("command=fetch")).collect();
-    assert!(matches!(fetches[..], [only] if only.body.contains("deepen 32") && only.body.contains("filter blob:none")));
     assert_eq!(run.summary().await, ["new.txt: +1 new.txt 0"]);
-    let (new, asset) =
-        (bench.repo.git(&["rev-parse", "topic:new.txt"]), bench.repo.git(&["rev-parse", "topic:asset.bin"]));
-    let requests = bench.server.requests();
-    assert!(requests.iter().any(|request| request.body.contains(&new) && !request.body.contains(&asset)));
+    assert!(bench.mirror().join("shallow").exists());
+    assert!(!bench.mirror_git(&["cat-file", "--batch-all-objects", "--batch-check"]).contains(&asset));
 
+    bench.server.withhold(None);
     run.workspace.history().await;
     assert!(!bench.mirror().join("shallow").exists());
     assert_eq!(bench.mirror_git(&["rev-list", "--count", head.as_str()]), "102");

@@ -10,6 +10,7 @@ use axum::extract::State;
 use axum::http::{HeaderMap, Method, Uri};
 use axum::response::Response;
 use futures::StreamExt;
+use tokio::sync::watch;
 
 pub const TOKEN: &str = "ghs_job_token";
 /// `x-access-token:` and the token.
@@ -48,6 +49,7 @@ struct Shared {
     kind: Kind,
     requests: Mutex<Vec<Request>>,
     fault: Mutex<Option<(Method, usize, Fault)>>,
+    withheld: watch::Sender<Option<String>>,
 }
 
 #[derive(Clone)]
@@ -59,8 +61,8 @@ pub struct Request {
 impl GitServer {
     /// It runs on the test's runtime.
     pub fn start(repository: &Path, kind: Kind) -> Self {
-        let shared =
-            Shared { repository: repository.into(), kind, requests: Mutex::default(), fault: Mutex::default() };
+        let (requests, fault, withheld) = Default::default();
+        let shared = Shared { repository: repository.into(), kind, requests, fault, withheld };
         let shared = Arc::new(shared);
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
@@ -77,6 +79,11 @@ impl GitServer {
     /// The requests since the last call.
     pub fn requests(&self) -> Vec<Request> {
         std::mem::take(&mut self.shared.requests.lock().unwrap())
+    }
+
+    /// Requests that name this object wait until another call lets them go.
+    pub fn withhold(&self, object: Option<String>) {
+        self.shared.withheld.send_replace(object);
     }
 
     pub fn fail(&self, method: Method, times: usize, fault: Fault) {
@@ -98,6 +105,9 @@ async fn answer(
     if header("authorization") != AUTHORIZATION {
         return reply.status(401).header("www-authenticate", "Basic realm=\"test\"").body(Body::empty()).unwrap();
     }
+    let is_free =
+        |object: &Option<String>| object.as_ref().is_none_or(|id| !String::from_utf8_lossy(&body).contains(id));
+    shared.withheld.subscribe().wait_for(is_free).await.map(drop).unwrap();
     let fault = match &mut *shared.fault.lock().unwrap() {
         Some((failing, times @ 1.., fault)) if *failing == method => {
             *times -= 1;
