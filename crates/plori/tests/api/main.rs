@@ -3,6 +3,7 @@
 mod claims;
 mod exchange;
 mod identity;
+mod isolation;
 mod keys;
 mod limits;
 mod malformed;

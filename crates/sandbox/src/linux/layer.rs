@@ -13,6 +13,7 @@ use crate::remove_tree;
 
 /// Writable folders besides the storage: the name in the layer, then the path inside.
 pub const TEMPORARY: [(&str, &str); 3] = [("tmp", "/tmp"), ("var-tmp", "/var/tmp"), ("run", "/run")];
+const PREFIX: &str = "layer-";
 pub const SCRATCH: &str = "/tmp/scratch";
 
 /// What a session wrote over its storage. The folder is deleted when the last clone is dropped.
@@ -31,7 +32,7 @@ impl Layer {
         let creating = File::open(layers)?;
         creating.lock_shared()?;
         let private = Permissions::from_mode(0o700);
-        let path = tempfile::Builder::new().prefix("layer-").permissions(private).tempdir_in(layers)?.keep();
+        let path = tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(layers)?.keep();
         let lock = File::open(&path)?;
         lock.lock()?;
         let layer = Self(Arc::new(Folder { path, claim: Some((lock, host.layers.subscribe())) }));
@@ -70,7 +71,8 @@ pub fn remove_abandoned(layers: &Path) {
         no_creation.lock()?;
         let claim =
             |path: PathBuf| File::open(&path).ok().filter(|lock| lock.try_lock().is_ok()).map(|lock| (path, lock));
-        Ok(fs::read_dir(layers)?.flatten().filter_map(|entry| claim(entry.path())).collect())
+        let is_layer = |entry: &fs::DirEntry| entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes());
+        Ok(fs::read_dir(layers)?.flatten().filter(is_layer).filter_map(|entry| claim(entry.path())).collect())
     };
     for (path, _lock) in abandoned().unwrap_or_default() {
         remove(&path);

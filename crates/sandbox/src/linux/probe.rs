@@ -14,6 +14,8 @@ const SELF_CHECK: &str = "grep -q '^Seccomp:.2' /proc/self/status && echo >file 
 impl Sandbox {
     /// Runs a command over an overlay in `folder`, which should be on the same file system as the workspaces.
     pub async fn probe(&self, folder: &Path) -> Result<Isolation, Error> {
+        // Of an earlier probe, if its process was killed.
+        self.remove_abandoned_layers(folder);
         let outcome = async {
             let empty = Layer::create(&self.0, folder).during(format!("write to {}", folder.display()))?;
             let session = self.session(Spec::new(Storage::Overlay(vec![empty.path()]), folder.to_owned())).await?;

@@ -5,9 +5,11 @@ use super::*;
 #[tokio::test]
 async fn the_probe_passes_and_leaves_nothing() {
     let rig = Rig::new();
+    write(rig.layers().join("database/file"), "not the probe's");
     rig.sandbox.probe(&rig.layers()).await.unwrap();
     rig.sandbox.settled().await;
-    assert_eq!(fs::read_dir(rig.layers()).unwrap().count(), 0);
+    let left: Vec<_> = fs::read_dir(rig.layers()).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    assert_eq!(left, ["database"]);
 }
 
 #[tokio::test]
