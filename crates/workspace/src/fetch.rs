@@ -1,7 +1,6 @@
 //! Gets commits and blobs onto the disk, no more of them than the next step needs.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use plori_review::CommitId;
@@ -67,7 +66,6 @@ impl Workspace {
     }
 
     async fn fetch_commits(&self, commits: &[&CommitId]) -> Result<(), Error> {
-        self.run.epoch.store(self.mirror().epoch(), Ordering::SeqCst);
         self.mirror().create(commits[0].as_str())?;
         let ids: Vec<_> = commits.iter().copied().map(id).collect();
         let mut present = self.mirror().present(&ids).await?;
@@ -80,9 +78,11 @@ impl Workspace {
             }
             present = self.mirror().present(&ids).await?;
         }
-        match commits.iter().find(|commit| !present.contains(&id(commit))) {
-            Some(&gone) => Err(Error::CommitGone(gone.clone())),
-            None => Ok(()),
+        let Some(&absent) = commits.iter().find(|commit| !present.contains(&id(commit))) else { return Ok(()) };
+        // A server says so when it lacks an object. If it sent this one, the id is not a commit's or the disk is bad.
+        match (&self.run.server, self.mirror().sizes(&[id(absent)]).await?[0]) {
+            (Some(_), None) => Err(Error::Damaged(format!("commit {absent} was fetched but cannot be read"))),
+            _ => Err(Error::CommitGone(absent.clone())),
         }
     }
 

@@ -12,6 +12,8 @@ use crate::pool::locked;
 use crate::remote::Server;
 use crate::{Error, Limits};
 
+const REBUILDS: usize = 3;
+
 /// One run's view of a repository. Clones are cheap. Dropping the last one forgets the job token and ends every
 /// download.
 #[derive(Clone)]
@@ -27,7 +29,7 @@ pub(crate) struct Run {
     pub server: Option<Server>,
     pub backfill: Backfill,
     pub prepared: Mutex<Option<Prepared>>,
-    /// The mirror's epoch when this run last fetched its commits.
+    /// The mirror's epoch when this run began, or last finished a rebuild.
     pub epoch: AtomicU64,
     pub changes: Mutex<Vec<Arc<Changes>>>,
 }
@@ -84,15 +86,24 @@ impl Workspace {
     where
         F: Future<Output = Result<T, Error>>,
     {
-        let epoch = self.run.epoch.load(Ordering::SeqCst);
-        match work().await {
-            Err(Error::Damaged(cause)) if self.run.server.is_some() => {
-                tracing::warn!(cause, "rebuilding a damaged mirror");
-                Box::pin(self.rebuild(epoch)).await?;
-                work().await
+        let mut has_wiped = false;
+        for _ in 0..REBUILDS {
+            let epoch = self.run.epoch.load(Ordering::SeqCst);
+            // Work also fails when other work rebuilds the mirror under it, which is no reason to give up.
+            let is_explained = || epoch != self.mirror().epoch();
+            match work().await {
+                Err(Error::Damaged(cause)) if self.run.server.is_some() && (!has_wiped || is_explained()) => {
+                    tracing::warn!(cause, "rebuilding a damaged mirror");
+                    has_wiped |= !is_explained();
+                }
+                outcome => return outcome,
             }
-            outcome => outcome,
+            match Box::pin(self.rebuild(epoch)).await {
+                Ok(()) | Err(Error::Damaged(_)) => {}
+                Err(error) => return Err(error),
+            }
         }
+        work().await
     }
 
     /// For damage that only a checkout came across.
@@ -105,11 +116,13 @@ impl Workspace {
 
     async fn rebuild(&self, epoch: u64) -> Result<(), Error> {
         self.mirror().wipe(epoch).await?;
-        let prepared = locked(&self.run.prepared).clone();
-        match prepared {
-            Some(Prepared { base, head, .. }) => self.fetch_range(&base, &head).await.map(drop),
-            None => Ok(()),
+        let (epoch, prepared) = (self.mirror().epoch(), locked(&self.run.prepared).clone());
+        if let Some(Prepared { base, head, .. }) = prepared {
+            self.fetch_range(&base, &head).await?;
         }
+        // Until now, a missing commit was explained by the wipe.
+        self.run.epoch.fetch_max(epoch, Ordering::SeqCst);
+        Ok(())
     }
 }
 

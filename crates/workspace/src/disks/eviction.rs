@@ -50,6 +50,9 @@ impl Disks {
         for key in self.keys().await {
             if let Err(error) = Mirror::new(self.0.dir(&key).join(MIRROR)).repack().await {
                 tracing::warn!(%error, key, "could not repack a mirror");
+                if matches!(error, Error::Damaged(_)) && self.remove(&key).await.unwrap_or(false) {
+                    removed.push(key);
+                }
             }
         }
         removed

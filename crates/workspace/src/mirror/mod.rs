@@ -88,6 +88,10 @@ impl Mirror {
     /// Lays the repository out, or puts its layout right. `id` shows which hash it uses.
     pub fn create(&self, id: &str) -> Result<(), Error> {
         use io::ErrorKind::{AlreadyExists, IsADirectory, NotADirectory};
+        let cuts = fs::read(self.dir.join("shallow")).unwrap_or_default();
+        if String::from_utf8_lossy(&cuts).lines().any(|line| object_id(line).is_none()) {
+            return Err(Error::Damaged("the list of shallow commits is malformed".into()));
+        }
         self.lay_out(id).map_err(|error| match error.kind() {
             AlreadyExists | IsADirectory | NotADirectory => Error::Damaged(error.to_string()),
             _ => error.into(),

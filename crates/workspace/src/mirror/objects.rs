@@ -111,7 +111,7 @@ impl Reader {
                 if length > FILE_BYTES {
                     return Err(Error::TooLarge(format!("A Git object is over the limit of {}.", size(FILE_BYTES))));
                 }
-                content.resize(length as usize + 1, 0);
+                content = vec![0; length as usize + 1];
                 self.stdout.read_exact(&mut content).await?;
                 content.pop();
             }

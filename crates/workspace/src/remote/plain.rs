@@ -20,6 +20,10 @@ impl Server {
         match by_id {
             Err(Error::Fetch(cause)) if cause.contains("unadvertised object") || cause.contains("not our ref") => {
                 self.fetch_all_refs(mirror).await?;
+                let present = mirror.present(commits).await?;
+                if let Some(gone) = commits.iter().find(|id| !present.contains(id)).and_then(|id| id.parse().ok()) {
+                    return Err(Error::CommitGone(gone));
+                }
             }
             outcome => drop(outcome?),
         }
@@ -50,12 +54,11 @@ impl Server {
     }
 
     async fn run(&self, mirror: &Mirror, git: Git) -> Result<Vec<u8>, Error> {
-        const LOCAL_FAULTS: [&str; 5] = ["corrupt", "bad object", "unresolved delta", "necessary objects", "packfile"];
         git.timeout(TIME_LIMIT).run().await.map_err(|error| match error {
             Error::Damaged(_) if discard_packs_of(mirror, self.limits.repository_bytes) => {
                 self.limits.repository_too_large()
             }
-            Error::Damaged(complaint) if !LOCAL_FAULTS.iter().any(|fault| complaint.contains(fault)) => {
+            Error::Damaged(complaint) if is_about_the_server(&complaint) => {
                 transfer_error(complaint, self.limits.stall)
             }
             error => error,
@@ -69,4 +72,23 @@ fn discard_packs_of(mirror: &Mirror, bytes: u64) -> bool {
     let unfinished = files.filter(|file| file.file_name().as_encoded_bytes().starts_with(b"tmp_"));
     let full = unfinished.filter(|file| file.metadata().is_ok_and(|metadata| metadata.len() >= bytes));
     full.filter(|file| std::fs::remove_file(file.path()).is_ok()).count() > 0
+}
+
+/// Git has few words for a failed transfer and many for a damaged repository, so anything else counts as damage.
+fn is_about_the_server(complaint: &str) -> bool {
+    const SIGNS: [&str; 12] = [
+        "://",
+        "RPC failed",
+        "early EOF",
+        "hung up",
+        "disconnect",
+        "protocol error",
+        "bad line length",
+        " expected ",
+        "remote",
+        "Server does not allow",
+        "does not appear to be a git repository",
+        "not our ref",
+    ];
+    !complaint.contains("mirror.git/objects") && SIGNS.iter().any(|sign| complaint.contains(sign))
 }

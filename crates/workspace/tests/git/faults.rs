@@ -132,7 +132,10 @@ fn rewrite_packs(mirror: &Path, extension: &str, change: fn(&mut Vec<u8>)) {
 
 type Damage = fn(&Path);
 
-const DAMAGES: [(&str, Damage); 8] = [
+const DAMAGES: [(&str, Damage); 9] = [
+    ("garbage", |mirror| {
+        ["pack", "idx"].into_iter().for_each(|kind| rewrite_packs(mirror, kind, |bytes| *bytes = b"garbage".to_vec()));
+    }),
     ("cut packs", |mirror| rewrite_packs(mirror, "pack", |bytes| bytes.truncate(bytes.len() / 2))),
     ("cut indexes", |mirror| rewrite_packs(mirror, "idx", |bytes| bytes.truncate(100))),
     ("flipped bits", |mirror| {
@@ -180,12 +183,31 @@ async fn a_damaged_mirror_heals() {
     }
 }
 
+/// The fetch then brings packs with the same names as the damaged ones.
 #[tokio::test]
-async fn damage_in_the_middle_of_two_runs_heals_for_both() {
+async fn a_damaged_mirror_heals_for_the_same_commits() {
+    let bench = Bench::new();
+    let first = bench.change(|repo| repo.write("a", "old\n"), |repo| repo.write("a", "new\n")).await;
+    let (base, head) = (first.merge_base.clone(), first.head.clone());
+    drop(first);
+    for (name, damage) in DAMAGES {
+        damage(&bench.mirror());
+        assert_eq!(bench.run(&base, &head).await.summary().await, ["a: -1 old +1 new"], "{name}");
+    }
+}
+
+#[tokio::test]
+async fn damage_heals_for_runs_that_have_begun_and_for_new_ones_at_once() {
     let bench = Bench::new();
     let first = bench.change(|repo| repo, |repo| repo.write("a", "a\n")).await;
     let second = bench.change(|repo| repo, |repo| repo.write("b", "b\n")).await;
     tokio::join!(first.workspace.history(), second.workspace.history());
-    DAMAGES[0].1(&bench.mirror());
-    assert_eq!(tokio::join!(first.summary(), second.summary()), (vec!["a: +1 a".into()], vec!["b: +1 b".into()]));
+    for (name, damage) in DAMAGES {
+        damage(&bench.mirror());
+        let (a, b) = (&first.head, &second.head);
+        let (one, two) = tokio::join!(bench.run(&first.merge_base, a), bench.run(a, b));
+        let outcome = tokio::join!(one.summary(), two.summary(), first.text("a"), second.text("b"));
+        assert_eq!(outcome.0, ["a: +1 a"], "{name}");
+        assert_eq!((outcome.1, outcome.2, outcome.3), (vec!["b: +1 b".into()], Some("a\n".into()), Some("b\n".into())));
+    }
 }
