@@ -18,6 +18,8 @@ use crate::{Conversation, Endpoint, Error, Options, Record, Reply, explain};
 
 /// Kept back by `room` for the syntax around whatever is pushed next.
 const FRAMING_BYTES: usize = 128;
+/// Long enough for a local server to load its model.
+const PROBE_TIME: Duration = Duration::from_secs(60);
 
 /// One run's client, shared by its parallel conversations.
 pub struct Client {
@@ -119,13 +121,16 @@ impl Client {
     }
 
     pub(crate) async fn probe(endpoint: Endpoint) -> Result<(), Error> {
-        let options = Options { max_output_tokens: Some(32), timeout: Duration::from_secs(45), ..Options::default() };
-        let deadline = Instant::now() + Duration::from_secs(60);
-        let client = Self { retries: false, ..Self::new(endpoint, Options { deadline, ..options }, |_| {})? };
+        let deadline = Instant::now() + PROBE_TIME;
+        let options = Options { max_output_tokens: Some(32), deadline, ..Options::default() };
+        let client = Self { retries: false, ..Self::new(endpoint, options, |_| {})? };
         let mut conversation = Conversation::new("This is a connection test.", Vec::new());
         conversation.push_user("Reply with the word OK.");
         match client.complete(&mut conversation, "check").await {
             Ok(_) | Err(Error::Truncated | Error::Refused { .. }) => Ok(()),
+            Err(Error::Deadline) => Err(Error::Provider {
+                message: format!("The model's endpoint did not answer within {} s.", PROBE_TIME.as_secs()),
+            }),
             Err(error) => Err(error),
         }
     }

@@ -1,6 +1,6 @@
 //! Notices an endpoint that drops part of a prompt without a word, from the token counts that it reports.
 
-/// Just under the smallest context window in use.
+/// Just under the smallest context window that servers default to. One set lower by hand is a power of two.
 const SMALLEST_WINDOW: u64 = 2040;
 
 /// What is known of a conversation's true size.
@@ -41,7 +41,7 @@ impl PromptSize {
         if reported >= fewest || fewest < SMALLEST_WINDOW {
             self.last_reported = reported;
             Reading::Whole
-        } else if reported >= SMALLEST_WINDOW || shrank {
+        } else if reported >= SMALLEST_WINDOW || matches!(reported, 256 | 512 | 1024) || shrank {
             Reading::Cut
         } else {
             Reading::Doubtful
@@ -64,6 +64,7 @@ mod tests {
         let code = "    let total = price * quantity;\n".repeat(3000);
         assert_eq!(size_of(&code).read(24_000), Reading::Whole);
         assert_eq!(size_of(&code).read(4096), Reading::Cut);
+        assert_eq!(size_of(&code).read(512), Reading::Cut);
         assert_eq!(size_of(&code).read(100), Reading::Doubtful);
         assert_eq!(size_of(&format!("{}x\n", " ".repeat(120)).repeat(1000)).read(3000), Reading::Whole);
     }
