@@ -111,6 +111,8 @@ fn python<'a>(files: &'a [(&'a str, &'a str)], lock: &'a str, test: &'a str) -> 
     Project { files, env, lock, test, fix: ("app.py", "import dep; V = dep.VALUE - 1"), trusted: false }
 }
 
+const PYPROJECT: &str =
+    "[project]\nname = 'app'\nversion = '0'\nrequires-python = '>=3.8'\ndependencies = ['dep==VERSION']";
 const APP: (&str, &str) = ("app.py", "import dep; V = dep.VALUE - 0");
 const CHECK: (&str, &str) = ("check.py", "import app; assert app.V == 10, f'got {app.V}'");
 
@@ -122,7 +124,29 @@ async fn pip() {
 
 #[tokio::test]
 async fn uv() {
-    let project = "[project]\nname = 'app'\nversion = '0'\nrequires-python = '>=3.8'\ndependencies = ['dep==VERSION']";
-    proves_the_upgrade_breaks(python(&[("pyproject.toml", project), APP, CHECK], "uv lock", "uv run python check.py"))
-        .await;
+    proves_the_upgrade_breaks(python(
+        &[("pyproject.toml", PYPROJECT), APP, CHECK],
+        "uv lock",
+        "uv run python check.py",
+    ))
+    .await;
+}
+
+#[tokio::test]
+async fn each_of_several_python_projects_gets_its_own_packages() {
+    let (registry, cache) = (Registry::with_packages(), TempDir::new().unwrap());
+    let site = Site::allowing(&registry.host());
+    let index = ("UV_DEFAULT_INDEX".to_owned(), format!("{}/python", registry.url()));
+    let base = site.commit(&[]);
+    for (name, version) in [("old", "1.0.0"), ("new", "1.1.0")] {
+        site.repo.write(format!("{name}/pyproject.toml"), PYPROJECT.replace("VERSION", version));
+        let mut lock = std::process::Command::new("uv");
+        lock.args(["lock", "--quiet", "--directory", name]).current_dir(site.repo.path());
+        assert!(lock.env("UV_CACHE_DIR", cache.path()).envs([index.clone()]).status().unwrap().success());
+    }
+    let plan = LabPlan { env: [index].into(), ..site.plan(&base, &site.commit(&[])) };
+    let values =
+        "for name in old new; do (cd $name; python -c 'import dep; print(dep.VALUE)'); done; python3 -c 'print(0)'";
+    assert_eq!(site.review(&plan, values).await, "10\n11\n0");
+    site.finish().await;
 }
