@@ -151,7 +151,7 @@ fn unprivileged_user() -> Option<User> {
 }
 
 /// From Debian's newest installation, or else the `PATH`.
-fn program(name: &str) -> PathBuf {
+pub fn program(name: &str) -> PathBuf {
     let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
     let newest = versions.map(|entry| entry.path().join("bin")).filter(|bin| bin.join("postgres").exists()).max();
     newest.unwrap_or_default().join(name)

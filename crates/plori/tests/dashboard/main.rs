@@ -3,7 +3,6 @@
 mod access;
 mod accounts;
 mod admin;
-mod benchmark;
 mod browser;
 mod claims;
 mod repositories;

@@ -1,5 +1,6 @@
 //! Reading a repository, its people and its pull requests.
 
+use axum::response::IntoResponse;
 use serde_json::json;
 
 use super::{Answer, Call, not_accessible};
@@ -71,7 +72,12 @@ pub(super) fn list_pulls(call: Call) -> Answer {
 
 pub(super) fn show_pull(call: Call, number: &str) -> Answer {
     require_contents_or(&call, call.access.pull_requests)?;
-    Ok(reply(200, call.view(call.find_pull(number)?).pull_request()))
+    let view = call.view(call.find_pull(number)?);
+    if call.request.header("accept").ends_with(".diff") {
+        let range = format!("{}...{}", view.pull.base_sha, view.pull.head_sha);
+        return Ok(git::run(&call.world.git_dir(call.index), &["diff", "-M", &range]).into_response());
+    }
+    Ok(reply(200, view.pull_request()))
 }
 
 pub(super) fn list_files(call: Call, number: &str) -> Answer {
