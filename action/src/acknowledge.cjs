@@ -20,7 +20,7 @@ async function run() {
   const command = commandOf(event);
   if (!command) return job.log("The comment is not a command.");
   const github = new GitHub();
-  const objection = await objectionTo(github, event);
+  const objection = await objectionTo(github, event.payload.comment.user);
   if (objection) return job.log(objection);
   const { comment, issue } = event.payload;
   /** @param {unknown} error */

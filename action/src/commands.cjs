@@ -24,7 +24,15 @@ const ROLES = ["read", "triage", "write", "maintain", "admin"];
  */
 function commandOf({ name: eventName, payload }) {
   if (eventName !== "issue_comment" || payload.action !== "created" || !payload.issue.pull_request) return undefined;
-  const [, word, id, reason] = /^\s*(\S*)\s*(\S*)(.*)$/s.exec(payload.comment.body ?? "") ?? [];
+  return commandIn(payload.comment.body);
+}
+
+/**
+ * @param {string | null} body
+ * @returns {Command | undefined}
+ */
+function commandIn(body) {
+  const [, word, id, reason] = /^\s*(\S*)\s*(\S*)(.*)$/s.exec(body ?? "") ?? [];
   const name = COMMANDS.get(word.toLowerCase());
   if (name !== "dismiss") return name && { name };
   // People copy the id with the backticks around it.
@@ -35,12 +43,11 @@ function commandOf({ name: eventName, payload }) {
 /**
  * Why the commenter may not give commands, if they may not. `author_association` says nothing about permission.
  * @param {import("./github.cjs").GitHub} github
- * @param {import("./event.cjs").Event} event
+ * @param {import("./event.cjs").Account | null} user Null once it is deleted.
  */
-async function objectionTo(github, event) {
+async function objectionTo(github, user) {
   const needed = job.input("min-command-permission").toLowerCase() || "write";
   if (!ROLES.includes(needed)) throw new Error(`min-command-permission must be one of ${ROLES.join(", ")}.`);
-  const { user } = event.payload.comment;
   if (!user || user.type === "Bot" || user.login.endsWith("[bot]")) return "Commands from bots are ignored.";
   const path = `collaborators/${encodeURIComponent(user.login)}/permission`;
   const grant = await github.call("GET", path).catch(ignoring(404));
@@ -49,4 +56,22 @@ async function objectionTo(github, event) {
   return rank < ROLES.indexOf(needed) ? `Commands need ${needed} permission on this repository.` : undefined;
 }
 
-module.exports = { COMMANDS, commandOf, objectionTo };
+/**
+ * Every `/dismiss` on a pull request from someone who may give it. An edited comment may hold another's words.
+ * @param {import("./github.cjs").GitHub} github
+ * @param {number} pullNumber
+ */
+async function dismissalsOn(github, pullNumber) {
+  /** @type {Map<string, string | undefined>} */
+  const objections = new Map();
+  const dismissals = [];
+  for (const { body, user, created_at, updated_at } of await github.list(`issues/${pullNumber}/comments`)) {
+    const command = commandIn(body);
+    if (command?.name !== "dismiss" || !user || updated_at !== created_at) continue;
+    if (!objections.has(user.login)) objections.set(user.login, await objectionTo(github, user));
+    if (!objections.get(user.login)) dismissals.push({ finding_id: command.findingId, reason: command.reason });
+  }
+  return dismissals;
+}
+
+module.exports = { COMMANDS, commandOf, dismissalsOn, objectionTo };

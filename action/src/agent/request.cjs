@@ -82,7 +82,7 @@ async function subjectOf(github, event) {
 async function commanded(github, event) {
   const command = commandOf(event);
   if (!command || command.name === "help") throw new Ended(skipped("The comment does not ask for a review."));
-  const objection = await objectionTo(github, event);
+  const objection = await objectionTo(github, event.payload.comment.user);
   if (objection) throw new Ended(skipped(objection));
   const pull = await github.call("GET", `pulls/${event.payload.issue.number}`);
   const { name, findingId, reason } = command;

@@ -3,14 +3,18 @@
 const { spawn } = require("node:child_process");
 const { once } = require("node:events");
 const { createInterface } = require("node:readline");
-const { json } = require("node:stream/consumers");
+const { dismissalsOn } = require("../commands.cjs");
 const { parseComment, REVIEW_MARKER } = require("../comment/layout.cjs");
-const { serverUrl, workflowRunUrl } = require("../github.cjs");
+const { GitHub, serverUrl, workflowRunUrl } = require("../github.cjs");
 const job = require("../job.cjs");
 const { findBinary } = require("./release.cjs");
 const { withoutCredential } = require("./request.cjs");
 
 /** @typedef {import("./report.cjs").Poll} Poll */
+
+const DISMISSALS_WANTED = '{"terminal":false}\n';
+/** A finished review waits no longer than this for GitHub to list the dismissals. */
+const DISMISSALS_PATIENCE = 20_000;
 
 /**
  * @param {import("./step.cjs").Context} context
@@ -34,6 +38,7 @@ async function review({ github, event, request, seconds, signal }) {
     earlier_state: state,
     run_url: workflowRunUrl,
     max_turn_seconds: ownSeconds,
+    ask_for_dismissals: Boolean(request.pull_number),
   };
   return withoutModelSecrets(await runBinary(binary, order, github.token, signal));
 }
@@ -52,8 +57,21 @@ async function earlierState(github, pullNumber) {
 }
 
 /**
+ * The comments are their record, so one that overlaps a review is not lost with the state that it amended.
+ * @param {number} pullNumber
+ */
+async function currentDismissals(pullNumber) {
+  try {
+    return await dismissalsOn(new GitHub(AbortSignal.timeout(DISMISSALS_PATIENCE)), pullNumber);
+  } catch (error) {
+    job.command("warning", `Recent dismissals could not be read, and count from the next run. ${job.messageOf(error)}`);
+    return [];
+  }
+}
+
+/**
  * @param {string} binary
- * @param {object} order
+ * @param {{ review: import("./request.cjs").ReviewRequest }} order
  * @param {string} token
  * @param {AbortSignal} signal
  * @returns {Promise<Poll>}
@@ -64,10 +82,19 @@ async function runBinary(binary, order, token, signal) {
   const child = spawn(binary, ["runner"], { env: { ...Object.fromEntries(inherited), GITHUB_TOKEN: token } });
   signal.addEventListener("abort", () => child.kill("SIGTERM"));
   // If it exits without reading, its exit status tells more than the broken pipe.
-  child.stdin.on("error", () => {}).end(JSON.stringify(order));
+  child.stdin.on("error", () => {}).write(JSON.stringify(order));
   let lastLine = "";
   createInterface({ input: child.stderr }).on("line", (line) => job.log((lastLine = line)));
-  const [poll, [code, killedBy]] = await Promise.all([json(child.stdout).catch(() => null), once(child, "close")]);
+  const lastPoll = async () => {
+    let output = "";
+    for await (const chunk of child.stdout.setEncoding("utf8")) {
+      output += chunk;
+      if (output !== DISMISSALS_WANTED) continue;
+      child.stdin.end(JSON.stringify(await currentDismissals(Number(order.review.pull_number))));
+    }
+    return JSON.parse(output.replace(DISMISSALS_WANTED, ""));
+  };
+  const [poll, [code, killedBy]] = await Promise.all([lastPoll().catch(() => null), once(child, "close")]);
   signal.throwIfAborted();
   if (!poll) throw new Error(`plori ended without a result (${killedBy ?? `exit code ${code}`}). ${lastLine}`);
   return /** @type {Poll} */ (poll);

@@ -54,9 +54,12 @@ async function merge(standing, { part, text, stamp, publication }, currentHead) 
   if (await isOlder(stamp, standing.review?.stamp, currentHead)) return undefined;
   const noticeIsNewer = await isOlder(stamp, standing.notice?.stamp, currentHead);
   if (part === "notice") return noticeIsNewer ? undefined : { ...standing, notice: { text, stamp } };
+  // A dismissal has the time of the review that it amends, but it still answers the commands before it.
+  const noticed = standing.notice?.stamp;
+  const answersNotice = noticed?.head === stamp.head && noticed.workflowRun < stamp.workflowRun;
   return {
     review: { text, stamp },
-    notice: noticeIsNewer ? standing.notice : undefined,
+    notice: noticeIsNewer && !answersNotice ? standing.notice : undefined,
     state: publication ? publication.state : standing.state,
   };
 }

@@ -1,22 +1,16 @@
 //! The `dismiss` command. It needs neither Git nor the model.
 
 use plori_review::settings::Settings;
-use plori_review::text::{clip, one_line};
-use plori_review::{FindingState, PublicationKind, Report, ReviewDetails};
+use plori_review::text::clip;
+use plori_review::{Dismissal, FindingState, PublicationKind, Report, ReviewDetails, TrackedFinding};
 
 use crate::{Job, Reviewed};
 
-pub(crate) fn dismiss(mut job: Job) -> Reviewed {
-    let id = job.request.finding_id.trim().trim_matches('`').to_ascii_lowercase();
-    let reason = clip(&one_line(&job.request.reason), 200).into_owned();
-    let found = job.earlier.take().and_then(|state| {
-        let index = state
-            .findings
-            .iter()
-            .position(|tracked| tracked.finding.id == id && tracked.finding.state != FindingState::Fixed)?;
-        Some((state, index))
-    });
-    let Some((mut state, index)) = found else {
+pub(crate) fn dismiss(mut job: Job, others: &[Dismissal]) -> Reviewed {
+    let dismissal = Dismissal { finding_id: job.request.finding_id.clone(), reason: job.request.reason.clone() };
+    let id = dismissal.id();
+    let is_named = |tracked: &TrackedFinding| tracked.finding.id == id && tracked.finding.state != FindingState::Fixed;
+    let Some(mut state) = job.earlier.take().filter(|state| state.findings.iter().any(is_named)) else {
         let reason =
             format!("Nothing was dismissed: this pull request has no open finding with the id \"{}\".", clip(&id, 40));
         return job.report(&job.request.base_sha).skipped(PublicationKind::Note, reason).into();
@@ -25,20 +19,27 @@ pub(crate) fn dismiss(mut job: Job) -> Reviewed {
     for tracked in state.findings.iter_mut().filter(|tracked| tracked.finding.state == FindingState::New) {
         tracked.finding.state = FindingState::Open;
     }
-    let tracked = &mut state.findings[index];
-    let (title, path) = (clip(&tracked.finding.title, 100), clip(&tracked.finding.path, 80));
-    let why = if reason.is_empty() { ".".into() } else { format!(": {reason}") };
-    let note = format!("A maintainer dismissed the finding \"{title}\" in {path}{why}");
-    let notes = tracked.finding.is_open().then_some(note).into_iter().collect();
-    tracked.close(FindingState::Dismissed, reason);
+    let notes = state.dismiss(&dismissal).map(memory_note).into_iter().collect();
+    for other in others {
+        state.dismiss(other);
+    }
 
-    // The comment still describes the commit that was reviewed, whatever has been pushed since.
+    // The comment is still that review's, whatever has been pushed since. It ranks just after it, and so before any
+    // review that was asked for later and is still running.
     let report = Report {
         head_sha: state.head_sha.clone(),
         coverage: state.coverage.clone(),
+        requested_at: state.requested_at + state.dismissals().count() as i64,
         ..job.report(&state.merge_base_sha)
     };
     let result = report.review(&state, ReviewDetails::default(), &Settings::default());
     state.prune();
     Reviewed { result, state: Some(state), notes }
+}
+
+fn memory_note(dismissed: &TrackedFinding) -> String {
+    let (title, path) = (clip(&dismissed.finding.title, 100), clip(&dismissed.finding.path, 80));
+    let reason = dismissed.closed_by.as_deref().filter(|reason| !reason.is_empty());
+    let why = reason.map_or(".".into(), |reason| format!(": {reason}"));
+    format!("A maintainer dismissed the finding \"{title}\" in {path}{why}")
 }

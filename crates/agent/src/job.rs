@@ -1,7 +1,8 @@
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use plori_llm::Endpoint;
-use plori_review::{CommitId, Coverage, Links, Report, ReviewRequest, ReviewResult, SessionState, Usage};
+use plori_review::{CommitId, Coverage, Dismissal, Links, Report, ReviewRequest, ReviewResult, SessionState, Usage};
 
 /// Everything that a run needs besides its workspace.
 pub struct Job {
@@ -17,6 +18,9 @@ pub struct Job {
     pub requested_at: i64,
     pub links: Links,
 }
+
+/// Every dismissal on the pull request. It is awaited last, as maintainers go on dismissing while a review runs.
+pub type Dismissals = BoxFuture<'static, Vec<Dismissal>>;
 
 #[derive(Debug, Clone)]
 pub struct Limits {

@@ -26,15 +26,20 @@ use plori_review::{Command, Event, Failure};
 use plori_workspace::Workspace;
 use tokio::sync::mpsc::UnboundedSender;
 
-pub use job::{Job, Limits, Reviewed};
+pub use job::{Dismissals, Job, Limits, Reviewed};
 pub use plori_review::Links;
 
 /// Carries out the job's command. Dropping the future ends its model requests and sandbox processes.
-pub async fn review(workspace: Workspace, job: Job, events: UnboundedSender<Event>) -> Result<Reviewed, Failure> {
+pub async fn review(
+    workspace: Workspace,
+    job: Job,
+    dismissals: Dismissals,
+    events: UnboundedSender<Event>,
+) -> Result<Reviewed, Failure> {
     if job.request.command == Command::Dismiss {
-        return Ok(dismiss::dismiss(job));
+        return Ok(dismiss::dismiss(job, &dismissals.await));
     }
     let deadline = Instant::now() + job.limits.time;
-    let work = Box::pin(pipeline::carry_out(workspace, job, transcript::Transcript::new(events), deadline));
+    let work = Box::pin(pipeline::carry_out(workspace, job, dismissals, transcript::Transcript::new(events), deadline));
     tokio::time::timeout_at(deadline.into(), work).await.unwrap_or_else(|_| Err(model::out_of_time()))
 }

@@ -11,11 +11,12 @@ use crate::configure::{Configured, configure};
 use crate::plan::{self, Plan};
 use crate::run::{Run, Shared};
 use crate::transcript::Transcript;
-use crate::{Job, Reviewed, carry, instructions, judge, model, reviewer, summary};
+use crate::{Dismissals, Job, Reviewed, carry, instructions, judge, model, reviewer, summary};
 
 pub(crate) async fn carry_out(
     workspace: Workspace,
     job: Job,
+    dismissals: Dismissals,
     transcript: Transcript,
     deadline: Instant,
 ) -> Result<Reviewed, Failure> {
@@ -48,10 +49,10 @@ pub(crate) async fn carry_out(
         };
         return Ok(run.report().skipped(PublicationKind::Note, reason.into()).into());
     }
-    if is_review { review(&run).await } else { summary::summarise(&run).await }
+    if is_review { review(&run, dismissals).await } else { summary::summarise(&run).await }
 }
 
-async fn review(run: &Run) -> Result<Reviewed, Failure> {
+async fn review(run: &Run, dismissals: Dismissals) -> Result<Reviewed, Failure> {
     let (files, instructions_digest) = (run.change.digests(), digest([run.instructions.as_str()]));
     let mut plan = Plan::new(run, &files, &instructions_digest);
     let reverts = plan::reverts(run, &plan.reverted).await;
@@ -74,7 +75,11 @@ async fn review(run: &Run) -> Result<Reviewed, Failure> {
         findings,
         coverage: run.change.coverage(),
         request_changes: run.settings.request_changes,
+        requested_at: run.job.requested_at,
     };
+    for dismissal in dismissals.await {
+        state.dismiss(&dismissal);
+    }
     let anchorable =
         state.findings.iter().map(|tracked| &tracked.finding).filter(|finding| run.change.can_anchor(finding));
     let anchorable = anchorable.map(|finding| finding.id.clone()).collect();

@@ -35,7 +35,7 @@ pub use publication::{InlineComment, Publication, PublicationKind, ThreadNote};
 pub use render::{Links, Report, ReviewDetails};
 pub use request::{Author, Command, ReviewRequest, Trigger};
 pub use result::{Coverage, Outcome, ReviewResult, SkippedFile};
-pub use session::{ReviewedFile, SessionState};
+pub use session::{Dismissal, ReviewedFile, SessionState};
 pub use source::{Lines, Source};
 pub use tracking::TrackedFinding;
 pub use usage::{ModelRequest, Usage};

@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::{clip, one_line};
 use crate::{CommitId, Coverage, FindingState, TrackedFinding};
 
 /// How many fixed findings are kept, so that a thread still gets its note after a comment job that did not run.
@@ -21,6 +22,22 @@ pub struct SessionState {
     /// The `request-changes` setting of that review, which a dismissal needs and does not load.
     #[serde(default)]
     pub request_changes: bool,
+    /// When that review was asked for, in Unix milliseconds.
+    #[serde(default)]
+    pub requested_at: i64,
+}
+
+/// A maintainer's `/dismiss`, as they typed it.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Dismissal {
+    pub finding_id: String,
+    pub reason: String,
+}
+
+impl Dismissal {
+    pub fn id(&self) -> String {
+        self.finding_id.trim().trim_matches('`').to_ascii_lowercase()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +49,20 @@ pub struct ReviewedFile {
 }
 
 impl SessionState {
+    /// Gives the finding, if it was open until now.
+    pub fn dismiss(&mut self, dismissal: &Dismissal) -> Option<&TrackedFinding> {
+        let id = dismissal.id();
+        let tracked = self.findings.iter_mut().find(|tracked| tracked.finding.id == id && tracked.finding.is_open())?;
+        tracked.close(FindingState::Dismissed, clip(&one_line(&dismissal.reason), 200).into_owned());
+        Some(tracked)
+    }
+
+    pub fn dismissals(&self) -> impl Iterator<Item = Dismissal> {
+        self.findings.iter().filter(|tracked| tracked.finding.state == FindingState::Dismissed).map(|tracked| {
+            Dismissal { finding_id: tracked.finding.id.clone(), reason: tracked.closed_by.clone().unwrap_or_default() }
+        })
+    }
+
     /// Carries over dismissals that were stored while the review that made this state was running.
     pub fn keep_dismissals(&mut self, stored: &Self) {
         for dismissed in stored.findings.iter().filter(|tracked| tracked.finding.state == FindingState::Dismissed) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use plori_agent::{Job, Limits, Links, Reviewed};
+use plori_agent::{Dismissals, Job, Limits, Links, Reviewed};
 use plori_llm::Endpoint;
 use plori_review::{Command, Event, Failure, FailureCode, ReviewRequest, Trigger};
 use plori_store::{Completion, Ending, HeadAge, Lease, Leased, NewState, Topic};
@@ -92,7 +92,7 @@ impl Reviewer<'_> {
             std::future::pending().await
         };
         let Reviewed { result, state, notes } = tokio::select! {
-            reviewed = plori_agent::review(self.workspace.clone(), job, events) => reviewed?,
+            reviewed = plori_agent::review(self.workspace.clone(), job, self.dismissals(), events) => reviewed?,
             never = take_place => never,
         };
         let state = match state {
@@ -101,6 +101,12 @@ impl Reviewer<'_> {
             None => None,
         };
         Ok(Completion { result, state, notes })
+    }
+
+    /// If they cannot be read, storing the run's state still keeps them.
+    fn dismissals(&self) -> Dismissals {
+        let (store, run_id) = (self.worker.store.clone(), self.lease.run_id);
+        Box::pin(async move { persist(|| store.dismissals(run_id)).await.unwrap_or_default() })
     }
 
     async fn job(&self, leased: Leased, deadline: Instant) -> Result<Job, Failure> {

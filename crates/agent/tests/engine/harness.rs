@@ -94,7 +94,8 @@ impl Pull {
         let remote =
             Remote { url: self.repo.path().display().to_string(), token: "ghs_test".into(), pull_number: None };
         let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
-        let reviewed = plori_agent::review(disks.workspace("shop", remote), job, sender).await;
+        let reviewed =
+            plori_agent::review(disks.workspace("shop", remote), job, Box::pin(async { Vec::new() }), sender).await;
         self.events = std::iter::from_fn(|| receiver.try_recv().ok()).collect();
         // Shown only when the test fails.
         self.events

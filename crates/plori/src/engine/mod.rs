@@ -5,7 +5,7 @@ mod progress;
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use plori_agent::{Job, Limits, Links, Reviewed};
+use plori_agent::{Dismissals, Job, Limits, Links, Reviewed};
 use plori_llm::Endpoint;
 use plori_review::{Event, Failure, ModelRequest, ReviewRequest};
 use plori_sandbox::Sandbox;
@@ -56,6 +56,7 @@ pub fn job(request: ReviewRequest, head_trusted: bool, endpoint: Endpoint, secon
 pub async fn review(
     workspace: Workspace,
     job: Job,
+    dismissals: Dismissals,
     progress: &mut Progress,
     ledger: &mut Vec<ModelRequest>,
 ) -> Result<Reviewed, Failure> {
@@ -66,7 +67,7 @@ pub async fn review(
         }
     };
     let (sender, mut events) = tokio::sync::mpsc::unbounded_channel();
-    let mut review = Box::pin(plori_agent::review(workspace, job, sender));
+    let mut review = Box::pin(plori_agent::review(workspace, job, dismissals, sender));
     let outcome = loop {
         tokio::select! {
             outcome = &mut review => break outcome,

@@ -107,7 +107,8 @@ async fn review(
     opened.request.settings.extend(args.fail_on_high.then(|| ("fail-on-high".into(), true.into())));
     opened.warnings.iter().for_each(|warning| progress.warn(warning));
     let job = engine::job(opened.request, opened.is_trusted, endpoint, args.timeout_seconds.get());
-    let mut result = engine::review(opened.workspace, job, progress, &mut Vec::new()).await?.result;
+    let no_dismissals = Box::pin(async { Vec::new() });
+    let mut result = engine::review(opened.workspace, job, no_dismissals, progress, &mut Vec::new()).await?.result;
     result.notices.extend(opened.warnings);
     Ok(result)
 }

@@ -1,24 +1,22 @@
 //! `plori runner`: one run for the Action's standalone mode. It reads an order on standard input, and prints what
 //! the service's last poll would say.
 
+mod order;
 mod state;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use plori_llm::Endpoint;
-use plori_review::{Failure, ModelRequest, ReviewRequest, ReviewResult, Usage};
-use plori_workspace::Remote;
-use serde::Deserialize;
+use plori_review::{Failure, ModelRequest, ReviewResult, Usage};
 use serde_json::{Value, json};
-use tokio::io::AsyncReadExt;
 
+use self::order::Order;
 use self::state::Seal;
 use crate::engine::{self, Engine, Interruption, Progress};
-use crate::settings::{SandboxSettings, environment, values};
+use crate::settings::SandboxSettings;
 
-const ORDER_BYTES: u64 = 2 << 20;
 const DEFAULT_SECONDS: u32 = 1800;
 /// A job output must stay under this, and the publication is one.
 const PUBLICATION_BYTES: usize = 119_000;
@@ -27,15 +25,6 @@ const PUBLICATION_BYTES: usize = 119_000;
 pub struct Args {
     #[command(flatten)]
     sandbox: SandboxSettings,
-}
-
-#[derive(Deserialize)]
-struct Order {
-    review: ReviewRequest,
-    github_server_url: Option<String>,
-    earlier_state: Option<String>,
-    run_url: Option<String>,
-    max_turn_seconds: Option<u32>,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -77,7 +66,7 @@ async fn review(
     progress: &mut Progress,
     ledger: &mut Vec<ModelRequest>,
 ) -> anyhow::Result<ReviewResult> {
-    let order = read_order().await?;
+    let order = Order::read().await?;
     let endpoint = Endpoint::from_env()?.context("No model is configured. Set LLM_BASE_URL and LLM_MODEL.")?;
     let workspace = engine.disks.workspace("repository", order.remote()?);
     let seal = Seal::new(endpoint.key(), &order.review);
@@ -89,35 +78,12 @@ async fn review(
     }
 
     let is_trusted = order.review.claims_trusted_head();
+    let dismissals = order.dismissals();
     let mut job = engine::job(order.review, is_trusted, endpoint, order.max_turn_seconds.unwrap_or(DEFAULT_SECONDS));
     (job.earlier, job.links.run_url) = (earlier, order.run_url);
-    let reviewed = engine::review(workspace, job, progress, ledger).await?;
+    let reviewed = engine::review(workspace, job, dismissals, progress, ledger).await?;
     let mut result = reviewed.result;
     let room = PUBLICATION_BYTES.saturating_sub(serde_json::to_vec(&result.publication)?.len());
     result.publication.state = seal.zip(reviewed.state).and_then(|(seal, state)| seal.close(state, room));
     Ok(result)
-}
-
-async fn read_order() -> anyhow::Result<Order> {
-    let mut bytes = Vec::new();
-    tokio::io::stdin().take(ORDER_BYTES + 1).read_to_end(&mut bytes).await.context("cannot read standard input")?;
-    ensure!(bytes.len() as u64 <= ORDER_BYTES, "The order is over the limit of {} MiB.", ORDER_BYTES >> 20);
-    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json))
-        .context("The order on standard input is not valid")
-}
-
-impl Order {
-    fn remote(&self) -> anyhow::Result<Remote> {
-        let server = values::secure_url(self.github_server_url.as_deref().unwrap_or("https://github.com"));
-        let server = server.map_err(anyhow::Error::msg).context("github_server_url")?;
-        let repository = &self.review.repository;
-        let is_name = |name: &str| {
-            !matches!(name, "" | "." | "..") && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-        };
-        let is_valid = repository.split_once('/').is_some_and(|(owner, name)| is_name(owner) && is_name(name));
-        ensure!(is_valid, "review.repository: expected owner/name");
-        let token = environment::secret("GITHUB_TOKEN").unwrap_or_default();
-        Ok(Remote { url: format!("{server}/{repository}.git"), token, pull_number: self.review.pull_number })
-    }
 }

@@ -100,8 +100,7 @@ fn a_dismissal_needs_no_model_or_quota_and_outlasts_new_wording() {
     let mut service = scene.service(&model).env("PLORI_FREE_RUNS_PER_REPO", "1").start();
     let run = scene.opened();
     run.review_with(run.agent(service.url()).input("request-changes", "true")).assert_outcome("succeeded");
-    let (comment, requests) = (scene.comment(), model.count());
-    let id = comment.split(" id `").nth(1).unwrap().split('`').next().unwrap();
+    let (id, requests) = (scene.finding_id(), model.count());
 
     scene.say("dev", "/dismiss unknown1 why").review(service.url());
     assert_has(&scene.comment(), &["unknown1", BUG_TITLE]);
@@ -111,7 +110,7 @@ fn a_dismissal_needs_no_model_or_quota_and_outlasts_new_wording() {
         .assert_outcome("succeeded");
     assert_eq!((model.count(), scene.pull.reviews()[0].state), (requests, "DISMISSED"));
     assert_has(&scene.pull.review_comments()[0].body, &["Dismissed", "Quantities are always one"]);
-    assert_lacks(&scene.comment(), &[BUG_TITLE]);
+    assert_lacks(&scene.comment(), &[BUG_TITLE, "unknown1"]);
 
     service.set_env("PLORI_FREE_RUNS_PER_REPO", "2");
     service.restart();

@@ -3,6 +3,7 @@
 mod commands;
 mod comment;
 mod demo;
+mod dismissals;
 mod events;
 mod identity;
 mod inline;

@@ -79,6 +79,11 @@ impl Scene {
         assert_eq!(marked[0].body.matches(MARKER).count(), 1, "{}", marked[0].body);
         marked.remove(0).body
     }
+
+    /// The id of the comment's first finding.
+    pub fn finding_id(&self) -> String {
+        self.comment().split(" id `").nth(1).unwrap().split('`').next().unwrap().into()
+    }
 }
 
 /// The pull request's bug, with no reproducer to wait for.

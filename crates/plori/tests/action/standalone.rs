@@ -19,14 +19,14 @@ pub fn path_with_plori() -> OsString {
         .unwrap()
 }
 
-fn step(run: &WorkflowRun, model: &ScriptedModel) -> Step {
+pub fn step(run: &WorkflowRun, model: &ScriptedModel) -> Step {
     // Were the binary not found, this keeps the download on the local GitHub.
     let releases = &run.context_env().into_iter().find(|(name, _)| *name == "GITHUB_SERVER_URL").unwrap().1;
     run.standalone(model.env()).env("PATH", path_with_plori().to_str().unwrap()).input("release-url", releases)
 }
 
 /// Both jobs. All of the model's variables are secrets, which GitHub keeps out of outputs.
-fn review(run: &WorkflowRun, model: &ScriptedModel) -> StepResult {
+pub fn review(run: &WorkflowRun, model: &ScriptedModel) -> StepResult {
     let mut agent = step(run, model).run();
     model.env().iter().for_each(|(_, secret)| agent.drop_outputs_with(secret));
     run.comment(&agent).run().assert_passed();
@@ -70,8 +70,7 @@ fn a_push_is_incremental_unless_the_state_was_altered() {
 fn a_dismissal_is_remembered_in_the_comment() {
     let (scene, model) = (Scene::new(), ScriptedModel::start(rewording_reviewer));
     review(&scene.opened(), &model).assert_outcome("succeeded");
-    let comment = scene.comment();
-    let id = comment.split(" id `").nth(1).unwrap().split('`').next().unwrap();
+    let id = scene.finding_id();
     review(&scene.say("dev", &format!("/dismiss {id} Intended.")), &model).assert_outcome("succeeded");
     review(&scene.say("dev", "/review"), &model).assert_outcome("succeeded");
     assert_has(&scene.comment(), &[CLEAN]);

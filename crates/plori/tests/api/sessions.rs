@@ -81,7 +81,7 @@ fn a_review_that_was_running_does_not_bring_back_a_dismissed_finding() {
     let dismissal = json!({"command": "dismiss", "finding_id": id, "reason": "Intended.", "head_sha": old_head});
     assert_eq!(world.reviewed(&project, dismissal)["status"], "completed");
     gate.open();
-    world.api.finish(&running);
+    assert_eq!(world.api.finish(&running)["result"]["findings"][0]["state"], "dismissed");
     let state = stored_state(&world);
     assert_eq!(state["head_sha"], project.pull.head_sha());
     let findings =

@@ -17,6 +17,7 @@ fn render(findings: Vec<Finding>, settings: &Settings, change: impl FnOnce(&mut 
         findings: findings.into_iter().map(|finding| TrackedFinding::new(finding, &code, &[])).collect(),
         coverage: Coverage::default(),
         request_changes: settings.request_changes,
+        requested_at: 1,
     };
     let (links, notices, coverage, usage) = Default::default();
     let mut report = Report { head_sha: head, merge_base_sha: base, requested_at: 1, links, notices, coverage, usage };

@@ -1,6 +1,6 @@
 //! How the runs of one pull request relate: which replaces which.
 
-use plori_review::{CommitId, SessionState};
+use plori_review::{CommitId, Dismissal, SessionState};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
@@ -41,6 +41,18 @@ impl Store {
             self.cancel_run(run_id, Cancel::Superseded).await?;
         }
         Ok(())
+    }
+
+    /// What has been dismissed in the run's session by now.
+    pub async fn dismissals(&self, run_id: Uuid) -> Result<Vec<Dismissal>> {
+        let stored = sqlx::query_scalar!(
+            "SELECT s.state_json FROM runs r JOIN sessions s ON s.id = r.session_id WHERE r.id = $1",
+            run_id,
+        )
+        .fetch_one(&self.pool)
+        .await?;
+        let stored: Option<SessionState> = stored.as_deref().map(serde_json::from_str).transpose()?;
+        Ok(stored.iter().flat_map(SessionState::dismissals).collect())
     }
 }
 

@@ -104,6 +104,8 @@ impl PullView<'_> {
             "node_id": format!("IC_{}", comment.id),
             "user": user_named(self.world, Some(&comment.author)),
             "body": comment.body,
+            "created_at": "2026-01-01T00:00:00Z",
+            "updated_at": if comment.edits == 0 { "2026-01-01T00:00:00Z" } else { "2026-01-01T00:01:00Z" },
             "author_association": "CONTRIBUTOR",
             "html_url": format!("{}#issuecomment-{}", self.html_url(), comment.id),
         })

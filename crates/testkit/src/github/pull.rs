@@ -101,7 +101,8 @@ impl Pull {
 
     /// Changes a comment's text, as anyone with write access can.
     pub fn edit_comment(&self, id: u64, body: &str) {
-        self.with(|state| state.comments.iter_mut().filter(|it| it.id == id).for_each(|it| it.body = body.into()));
+        let edit = |comment: &mut Comment| (comment.body, comment.edits) = (body.into(), comment.edits + 1);
+        self.with(|state| state.comments.iter_mut().filter(|comment| comment.id == id).for_each(edit));
     }
 
     pub fn comments(&self) -> Vec<Comment> {
