@@ -69,8 +69,14 @@ fn test_script(language: Language) -> &'static str {
     match language {
         Language::Rust => "cargo test --quiet --tests --target-dir target",
         Language::Python => r#"PYTHONPATH=src:. uv run --quiet --no-project --with pytest python -B -m pytest -q "$@""#,
+        // Development tools that these tests do not name take minutes to install, and some are not in the registry.
         Language::JavaScript => {
-            r#"[ -d node_modules ] || grep -q node:test "$@" || npm install --silent --ignore-scripts --no-package-lock
+            r#"for tool in $(node -p 'Object.keys(require("./package.json").devDependencies ?? {}).join(" ")'); do
+                 grep -q "['\"]$tool['\"/]" "$@" || unused="$unused devDependencies[$tool]"
+               done
+               set -f
+               [ -z "$unused" ] || npm pkg delete $unused
+               npm install --loglevel error --prefer-offline --ignore-scripts --no-package-lock
                for file; do node "$file"; done"#
         }
         Language::Go => {
