@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use plori_store::{Result, Retention, Topic};
+use plori_store::{Result, Retention, Topic, in_time};
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use crate::AppState;
@@ -14,8 +14,8 @@ pub async fn run(state: &AppState) {
     let tick = (state.config.abandon_after / 8).clamp(Duration::from_millis(100), LONGEST_TICK);
     let work = async {
         tokio::join!(
-            every(tick, "attend to polls", || attend_to_polls(state, tick)),
-            every(tick, "count exchanges", || state.exchange_counts.flush(&state.store)),
+            every(tick, "attend to polls", || in_time(attend_to_polls(state, tick))),
+            every(tick, "count exchanges", || in_time(state.exchange_counts.flush(&state.store))),
             every(CLEAN_EVERY, "delete what has expired", || clean(state)),
         )
     };
@@ -51,5 +51,6 @@ async fn clean(state: &AppState) -> Result<()> {
     state.address_limits.forget_quiet_addresses();
     state.start_limit.retain_recent();
     let retention = Retention { transcripts: state.config.transcript_retention, runs: state.config.run_retention };
-    state.store.delete_expired(retention).await
+    // What a long backlog, or a silent connection, leaves undone is left to the next round.
+    timeout(CLEAN_EVERY, state.store.delete_expired(retention)).await.unwrap_or(Ok(()))
 }

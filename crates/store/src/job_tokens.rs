@@ -10,7 +10,7 @@ use base64::prelude::BASE64_STANDARD as BASE64;
 use secrecy::{ExposeSecret, SecretString};
 use uuid::Uuid;
 
-use crate::{Result, Store, Topic};
+use crate::{Result, Store, Topic, in_time};
 
 const FORGET_EVERY: Duration = Duration::from_secs(30);
 
@@ -44,7 +44,8 @@ impl Store {
         if was_required.rows_affected() > 0 {
             self.offer_job_token(run_id);
         }
-        Ok(())
+        // The repeat may have come after the run's end.
+        self.forget_job_tokens_of_ended(&[run_id]).await
     }
 
     pub(crate) fn hold_job_token(&self, run_id: Uuid, token: SecretString) {
@@ -83,18 +84,20 @@ impl Store {
             let held: Vec<Uuid> = (self.job_tokens().iter())
                 .filter_map(|(run_id, (_, since))| (since.elapsed() >= FORGET_EVERY).then_some(*run_id))
                 .collect();
-            if held.is_empty() {
-                continue;
-            }
-            let ended = sqlx::query_scalar!(
-                r#"SELECT held AS "held!" FROM unnest($1::uuid[]) AS held
-                   WHERE NOT EXISTS (SELECT FROM runs WHERE id = held AND finished_at IS NULL)"#,
-                &held,
-            );
-            for run_id in ended.fetch_all(&self.pool).await.unwrap_or_default() {
-                self.forget_job_token(run_id);
+            if !held.is_empty() {
+                _ = in_time(self.forget_job_tokens_of_ended(&held)).await;
             }
         }
+    }
+
+    async fn forget_job_tokens_of_ended(&self, held: &[Uuid]) -> Result<()> {
+        let ended = sqlx::query_scalar!(
+            r#"SELECT held AS "held!" FROM unnest($1::uuid[]) AS held
+                   WHERE NOT EXISTS (SELECT FROM runs WHERE id = held AND finished_at IS NULL)"#,
+            held,
+        );
+        ended.fetch_all(&self.pool).await?.into_iter().for_each(|run_id| self.forget_job_token(run_id));
+        Ok(())
     }
 }
 

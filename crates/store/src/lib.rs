@@ -23,6 +23,7 @@ use std::time::Duration;
 pub use sqlx::postgres::PgConnectOptions;
 use sqlx::postgres::PgPoolOptions;
 use sqlx::{Connection, Executor, PgPool};
+use tokio::time::timeout;
 
 pub use accounts::{Account, AccountModel, ApiKey};
 pub use agents::{AgentSummary, Facts, is_repository_name};
@@ -37,6 +38,9 @@ pub use runs::*;
 pub use upkeep::{QueueFigures, Retention};
 
 const MAX_CONNECTIONS: u32 = 16;
+/// Longer than a call waits for a connection, or for the locks of a frozen process.
+const CALL_TIME: Duration = Duration::from_secs(12);
+const CLOSE_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -116,13 +120,19 @@ impl Store {
         Ok(self.pool.acquire().await?.ping().await?)
     }
 
+    /// Does not wait for a connection that has fallen silent.
     pub async fn close(&self) {
-        self.pool.close().await;
+        _ = timeout(CLOSE_TIME, self.pool.close()).await;
     }
 
     pub fn keys(&self) -> &Keys {
         &self.shared.keys
     }
+}
+
+/// For calls that no client would hang up on. A connection whose far end has vanished, as in a failover, never answers.
+pub async fn in_time<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(CALL_TIME, call).await.unwrap_or_else(|late| Err(sqlx::Error::Io(late.into()).into()))
 }
 
 /// Postgres refuses NUL in text.

@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
-use crate::{Result, Store};
+use crate::{Result, Store, in_time};
 
 const CHANNEL: &str = "plori";
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
@@ -131,7 +131,7 @@ impl Store {
             .connect_lazy_with((*self.pool.connect_options()).clone());
         let mut listener = PgListener::connect_with(&own_pool).await?;
         listener.eager_reconnect(false);
-        listener.listen(CHANNEL).await?;
+        in_time(async { Ok(listener.listen(CHANNEL).await?) }).await?;
         for sender in self.shared.watchers.topics().values() {
             sender.send_replace(());
         }

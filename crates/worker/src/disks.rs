@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use plori_store::Topic;
+use plori_store::{Topic, in_time};
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
@@ -27,7 +27,7 @@ pub async fn keep_deleting_orphans(worker: Arc<Worker>) {
 async fn delete_orphans(worker: &Worker) -> plori_store::Result<bool> {
     let on_disk: Vec<Uuid> = worker.disks.keys().await.iter().filter_map(|key| key.parse().ok()).collect();
     let mut all_gone = true;
-    for disk_id in worker.store.orphaned_disks(&on_disk).await? {
+    for disk_id in in_time(worker.store.orphaned_disks(&on_disk)).await? {
         match worker.disks.remove(&disk_id.to_string()).await {
             Ok(true) => tracing::info!(%disk_id, "deleted a disk that no agent has"),
             Ok(false) => all_gone = false,
@@ -39,9 +39,11 @@ async fn delete_orphans(worker: &Worker) -> plori_store::Result<bool> {
 
 pub async fn keep_evicting(worker: Arc<Worker>) {
     loop {
-        for disk_id in worker.disks.evict().await {
-            tracing::info!(disk_id, "evicted a disk");
-        }
+        note_evicted(worker.disks.evict().await);
         sleep(3 * LOOK_EVERY).await;
     }
+}
+
+pub fn note_evicted(disk_ids: Vec<String>) {
+    disk_ids.iter().for_each(|disk_id| tracing::info!(disk_id, "evicted a disk"));
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use plori_store::Lease;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::{DATABASE_PATIENCE, Worker};
@@ -46,15 +46,13 @@ impl Drop for Held {
 pub async fn keep_renewing(worker: Arc<Worker>) {
     let duration = worker.config.lease;
     let mut renewed_at = Instant::now();
+    let mut ticks = interval(duration / 6);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
-        match timeout(duration, renew(&worker)).await {
-            Ok(Ok(())) => {
-                renewed_at = Instant::now();
-                // Only a worker that has just renewed its own may judge others' leases.
-                if let Ok(Err(error)) = timeout(duration / 3, worker.store.reap(duration / 2)).await {
-                    tracing::warn!(%error, "could not look for runs that lost their worker");
-                }
-            }
+        ticks.tick().await;
+        // Short enough to try again, on another connection, before the leases lapse.
+        match timeout(duration / 2, renew(&worker)).await {
+            Ok(Ok(())) => renewed_at = Instant::now(),
             Ok(Err(error)) => tracing::warn!(%error, "could not renew leases"),
             Err(_) => tracing::warn!("renewing leases timed out"),
         }
@@ -62,7 +60,6 @@ pub async fn keep_renewing(worker: Arc<Worker>) {
         if renewed_at.elapsed() > DATABASE_PATIENCE {
             worker.leases.give_up_all();
         }
-        sleep(duration / 6).await;
     }
 }
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use plori_llm::Endpoint;
-use plori_store::{Store, Topic};
+use plori_store::{Store, Topic, in_time};
 use plori_workspace::Disks;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
@@ -77,7 +77,7 @@ pub async fn run(store: Store, disks: Disks, config: Config, shutdown: Cancellat
 }
 
 async fn start_next(worker: &Arc<Worker>, attempts: &mut JoinSet<()>) -> bool {
-    let leased = worker.store.lease(&worker.config.name, worker.config.lease).await;
+    let leased = in_time(worker.store.lease(&worker.config.name, worker.config.lease)).await;
     let Ok(Some(lease)) = leased.inspect_err(|error| tracing::warn!(%error, "could not look for a run")) else {
         return false;
     };
@@ -98,7 +98,7 @@ where
     let deadline = Instant::now() + DATABASE_PATIENCE;
     let mut pause = Duration::from_millis(20);
     loop {
-        match call().await {
+        match in_time(call()).await {
             Err(error) if error.is_transient() && Instant::now() < deadline => {
                 tracing::warn!(%error, "waiting for the database");
                 sleep(pause).await;

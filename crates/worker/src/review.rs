@@ -6,13 +6,13 @@ use std::time::Duration;
 use plori_agent::{Dismissals, Job, Limits, Links, Reviewed};
 use plori_llm::Endpoint;
 use plori_review::{Command, Event, Failure, FailureCode, ReviewRequest, Trigger};
-use plori_store::{Completion, Ending, HeadAge, Lease, Leased, NewState, Topic};
+use plori_store::{Completion, Ending, HeadAge, Lease, Leased, NewState, Topic, in_time};
 use plori_workspace::{Remote, Workspace};
 use secrecy::SecretString;
 use tokio::sync::{Notify, OnceCell, mpsc};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::{Worker, persist};
+use crate::{Worker, disks, persist};
 
 /// How long the other processes get to answer before the job is asked for its token again.
 const TOKEN_ANSWER_TIME: Duration = Duration::from_secs(1);
@@ -29,6 +29,7 @@ pub async fn run(
     let limit = Duration::from_secs(leased.order.time_limit_seconds);
     let deadline = Instant::now() + limit.saturating_sub(leased.time_spent);
     let Some(token) = job_token(&worker, lease).await else { return Ending::TokenLost };
+    disks::note_evicted(worker.disks.make_room().await);
     let remote = Remote { url: leased.clone_url.clone(), token, pull_number: leased.order.request.pull_number };
     let workspace = worker.disks.workspace(&leased.disk_id.to_string(), remote);
     let reviewer = Reviewer { worker: &worker, lease, workspace, head_age: OnceCell::new() };
@@ -59,9 +60,9 @@ async fn job_token(worker: &Worker, lease: Lease) -> Option<SecretString> {
         }
         if !waited.is_zero() {
             required = true;
-            _ = store.set_token_required(lease, true).await;
+            _ = in_time(store.set_token_required(lease, true)).await;
         }
-        let asked = store.ask_for_job_token(run_id).await.is_ok();
+        let asked = in_time(store.ask_for_job_token(run_id)).await.is_ok();
         // Time without a database does not count, since nobody could have answered.
         if timeout(TOKEN_ANSWER_TIME, arrivals.changed()).await.is_err() && asked {
             waited += TOKEN_ANSWER_TIME;

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
 use self::worker::Worker;
-use crate::settings::{Role, Settings, WorkerSettings, advice};
+use crate::settings::{Role, Settings, WorkerSettings, advice, seconds};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -49,6 +49,7 @@ pub async fn run(Args { log, settings, worker }: Args) -> anyhow::Result<ExitCod
         lock.record_url(&public_url).context("cannot write to the data folder")?;
     }
 
+    let lease = seconds(worker.lease_seconds);
     let (readiness, ready) = watch::channel(Ok(()));
     let config = api::config(&settings, public_url.clone(), ready)?;
     let worker = match settings.role {
@@ -60,6 +61,7 @@ pub async fn run(Args { log, settings, worker }: Args) -> anyhow::Result<ExitCod
     }
     let database = settings.database(false)?;
     let store = settings.connect(&database).await?;
+    tokio::spawn(store.clone().keep_reaping(lease));
 
     let (stop_worker, stop_api) = (stop_on_signal()?, CancellationToken::new());
     let listener = socket.listen(4096).with_context(|| format!("cannot listen on {address} (PLORI_LISTEN)"))?;

@@ -1,4 +1,4 @@
-//! The queue: who gets which run, and what happens when a worker goes away.
+//! The queue: who gets which run, and for how long.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -8,11 +8,8 @@ use sqlx::PgConnection;
 use time::OffsetDateTime;
 use uuid::Uuid;
 
-use super::end::{self, Ending};
+use super::end;
 use crate::{FeedEvent, Order, Result, Store};
-
-/// How often a run is started before the loss of its worker fails it.
-const MAX_ATTEMPTS: i32 = 3;
 
 /// How long a run waits for the worker that has its disk.
 const AFFINITY_WAIT: Duration = Duration::from_secs(2);
@@ -161,38 +158,9 @@ impl Store {
         }
         Ok(tx.commit().await?)
     }
-
-    /// Takes runs away from workers that stopped renewing. After a restart of Postgres they get `grace` to resume.
-    pub async fn reap(&self, grace: Duration) -> Result<()> {
-        loop {
-            let mut tx = self.pool.begin().await?;
-            let Some(run) = sqlx::query!(
-                "SELECT id, attempts, finished_at, worker FROM runs
-                 WHERE worker IS NOT NULL AND lease_until < now()
-                   AND pg_postmaster_start_time() < now() - make_interval(secs => $1)
-                 LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED",
-                grace.as_secs_f64(),
-            )
-            .fetch_optional(&mut *tx)
-            .await?
-            else {
-                return Ok(());
-            };
-            tracing::warn!(run_id = %run.id, worker = run.worker, attempt = run.attempts, "a run lost its worker");
-            if run.finished_at.is_some() {
-                end::settle(&mut tx, run.id, false).await?;
-            } else if run.attempts < MAX_ATTEMPTS {
-                requeue(&mut tx, run.id, 0).await?;
-            } else {
-                end::end(&mut tx, run.id, &Ending::WorkerLost).await?;
-                end::settle(&mut tx, run.id, true).await?;
-            }
-            tx.commit().await?;
-        }
-    }
 }
 
-async fn requeue(tx: &mut PgConnection, run_id: Uuid, attempts_returned: i32) -> Result<()> {
+pub(super) async fn requeue(tx: &mut PgConnection, run_id: Uuid, attempts_returned: i32) -> Result<()> {
     sqlx::query!(
         "UPDATE runs SET status = 'queued', worker = NULL, lease_until = NULL, fence = fence + 1,
              attempts = attempts - $2, token_required = false

@@ -3,6 +3,7 @@
 mod end;
 mod feed;
 mod lease;
+mod reap;
 mod record;
 mod session;
 mod start;

@@ -58,6 +58,11 @@ impl Disks {
         removed
     }
 
+    /// Costs one system call, unless the file system is nearly full. Gives the keys of the disks that it then deletes.
+    pub async fn make_room(&self) -> Vec<String> {
+        if self.0.is_nearly_full() { self.blocking(Shelf::evict_over_limit).await } else { Vec::new() }
+    }
+
     async fn blocking<T: Send + 'static>(&self, work: impl FnOnce(&Shelf) -> T + Send + 'static) -> T {
         let shelf = self.0.clone();
         match tokio::task::spawn_blocking(move || work(&shelf)).await {
@@ -79,8 +84,9 @@ impl Shelf {
     }
 
     fn evict_over_limit(&self) -> Vec<String> {
+        // Held to the end, so that callers take turns and none deletes for room that another is making.
+        let mut known = locked(&self.measured);
         sweep(&self.root.join(TRASH), "", Duration::ZERO);
-        let known = std::mem::take(&mut *locked(&self.measured));
         let measure = |(used, key): (SystemTime, String)| match known.get(&key) {
             Some(&(measured_at, bytes)) if measured_at == used => (key, (used, bytes)),
             _ => {
@@ -99,7 +105,7 @@ impl Shelf {
                 removed.push(key.clone());
             }
         }
-        *locked(&self.measured) = disks.into_iter().collect();
+        *known = disks.into_iter().collect();
         removed
     }
 
