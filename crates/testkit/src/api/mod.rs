@@ -2,7 +2,8 @@
 
 mod world;
 
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use reqwest::Method;
 use reqwest::header::HeaderMap;
@@ -17,7 +18,8 @@ pub const EXCHANGE: &str = "/v1/github/oidc/exchange";
 
 #[derive(Clone)]
 pub struct Api {
-    url: String,
+    urls: Vec<String>,
+    sent: Arc<AtomicUsize>,
 }
 
 #[derive(Debug)]
@@ -61,7 +63,12 @@ pub fn any_request(repository: &Repository) -> Value {
 
 impl Api {
     pub fn new(url: &str) -> Self {
-        Self { url: url.to_owned() }
+        Self::balanced([url])
+    }
+
+    /// Sends each request to the next replica, as a load balancer without health checks would.
+    pub fn balanced<'a>(urls: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { urls: urls.into_iter().map(Into::into).collect(), sent: Arc::default() }
     }
 
     /// `None` if nothing answers. A body that is not JSON comes as a string.
@@ -70,7 +77,8 @@ impl Api {
         static CLIENT: LazyLock<reqwest::Client> = LazyLock::new(|| {
             reqwest::Client::builder().no_proxy().tls_certs_only([]).pool_max_idle_per_host(0).build().unwrap()
         });
-        let request = CLIENT.request(method, format!("{}{path}", self.url)).body(body);
+        let url = &self.urls[self.sent.fetch_add(1, Ordering::Relaxed) % self.urls.len()];
+        let request = CLIENT.request(method, format!("{url}{path}")).body(body);
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
         RUNTIME.block_on(async {
             let response = request.send().await.ok()?;

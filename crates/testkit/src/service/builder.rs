@@ -23,6 +23,7 @@ pub struct ServiceBuilder {
     managed_postgres: bool,
     user: Option<(u32, u32)>,
     pub(super) waits_until_ready: bool,
+    pub(super) disk_megabytes: Option<u32>,
 }
 
 impl ServiceBuilder {
@@ -34,6 +35,7 @@ impl ServiceBuilder {
             managed_postgres: false,
             user: None,
             waits_until_ready: true,
+            disk_megabytes: None,
         }
         .env("PLORI_LISTEN", ANY_PORT)
         .env("PLORI_ALLOWED_OWNERS", "*")
@@ -82,6 +84,12 @@ impl ServiceBuilder {
     /// For root to start the service as someone else, who must be able to reach the binary and the data folder.
     pub fn user(mut self, user: u32, group: u32) -> Self {
         self.user = Some((user, group));
+        self
+    }
+
+    /// Puts the workspaces on a file system of this size, which lasts as long as the process.
+    pub fn small_disk(mut self, megabytes: u32) -> Self {
+        self.disk_megabytes = Some(megabytes);
         self
     }
 

@@ -6,12 +6,12 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
-use nix::sys::signal::{SIGKILL, SIGTERM, Signal};
+use nix::sys::signal::{SIGCONT, SIGKILL, SIGTERM, Signal};
 use tempfile::TempDir;
 
 pub use self::builder::ServiceBuilder;
 use crate::api::Api;
-use crate::process::{signal, spawn_tied, stdout_of};
+use crate::process::{signal, spawn_tied, stdout_of, with_small_disk};
 use crate::{postgres, wait};
 
 /// Stops when dropped, and prints the end of its log if the test is failing.
@@ -40,6 +40,11 @@ impl Service {
 
     pub fn data_dir(&self) -> &Path {
         &self.data_dir
+    }
+
+    /// Holds a folder for each repository.
+    pub fn workspaces(&self) -> PathBuf {
+        self.data_dir.join("workspaces")
     }
 
     pub fn database_url(&self) -> &str {
@@ -106,6 +111,9 @@ impl Service {
         let earlier = self.logs().len();
         let mut command = self.command();
         command.arg("serve").stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
+        if let Some(megabytes) = self.plan.disk_megabytes {
+            with_small_disk(&mut command, &self.workspaces(), megabytes);
+        }
         self.process = Some(spawn_tied(command, SIGTERM));
 
         wait::until("plori serve to be ready", || {
@@ -123,6 +131,8 @@ impl Service {
     fn end(&mut self, how: Signal) -> Option<ExitStatus> {
         let process = self.process.as_mut()?;
         signal(process.id(), how);
+        // In case a test has frozen it.
+        signal(process.id(), SIGCONT);
         let status = wait::until("plori serve to stop", || process.try_wait().unwrap());
         self.process = None;
         Some(status)
@@ -139,6 +149,8 @@ impl Drop for Service {
             let logs = self.logs();
             let lines: Vec<_> = logs.lines().collect();
             eprintln!("--- the end of {}'s log\n{}", self.url, lines[lines.len().saturating_sub(40)..].join("\n"));
+            // It may be stuck, and a second panic would abort every test.
+            self.kill();
         }
         self.end(SIGTERM);
     }
