@@ -165,4 +165,14 @@ mod tests {
             assert!(error.to_string().starts_with(&format!("`{entry}` is not a host")), "{error}");
         }
     }
+
+    #[test]
+    fn a_mistyped_list_is_refused_or_means_what_it_prints() {
+        let lists = plori_testkit::mutation::single_edits("a.example:81, *.b.example,[::1]:82");
+        let accepted: Vec<Egress> = lists.filter_map(|list| list.parse().ok()).collect();
+        assert!(accepted.len() > 50);
+        for egress in accepted {
+            assert_eq!(egress.to_string().parse::<Egress>().unwrap(), egress);
+        }
+    }
 }

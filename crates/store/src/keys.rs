@@ -84,6 +84,8 @@ fn signed_message(purpose: &str, payload: &[u8]) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
+    use plori_testkit::mutation::single_edits;
+
     use super::*;
 
     fn keys(secret: &str, previous: &[&str]) -> Keys {
@@ -96,8 +98,8 @@ mod tests {
         assert_eq!(keys("a", &[]).verify("claim", &token).unwrap(), b"payload");
         assert_eq!(keys("a", &[]).verify("read", &token), None);
         assert_eq!(keys("b", &[]).verify("claim", &token), None);
-        for end in 0..token.len() {
-            assert_eq!(keys("a", &[]).verify("claim", &token[..end]), None);
+        for altered in single_edits(&token) {
+            assert_eq!(keys("a", &[]).verify("claim", &altered), None, "{altered:?}");
         }
     }
 
@@ -107,7 +109,14 @@ mod tests {
         assert_eq!(keys("a", &[]).open("run 1", &sealed).unwrap(), b"token");
         assert_eq!(keys("a", &[]).open("run 2", &sealed), None);
         assert_eq!(keys("b", &[]).open("run 1", &sealed), None);
-        assert_eq!(keys("a", &[]).open("run 1", &sealed[..5]), None);
+        for place in 0..sealed.len() {
+            let mut flipped = sealed.clone();
+            flipped[place] ^= 1;
+            assert_eq!(
+                [&flipped[..], &sealed[..place]].map(|altered| keys("a", &[]).open("run 1", altered)),
+                [None, None]
+            );
+        }
     }
 
     #[test]

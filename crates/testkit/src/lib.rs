@@ -5,6 +5,7 @@ pub mod demo;
 pub mod github;
 pub mod job;
 pub mod model;
+pub mod mutation;
 pub mod postgres;
 pub mod process;
 pub mod repo;

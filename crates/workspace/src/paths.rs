@@ -54,4 +54,15 @@ mod tests {
         assert_eq!(decode(b"a\xff.py"), "a\u{FFFD}FF.py");
         assert_ne!(decode(b"a\xff.py"), decode("a\u{FFFD}FF.py".as_bytes()));
     }
+
+    #[test]
+    fn no_two_short_names_decode_alike() {
+        let pieces: [&[u8]; 9] = [b"", b"F", b"EF", b"BF", b"\xff", b"\xef", b"\xbf", b"\xbd", "é".as_bytes()];
+        let mut names = std::collections::BTreeSet::from([Vec::new()]);
+        for _ in 0..5 {
+            names = names.iter().flat_map(|name| pieces.map(|piece| [name, piece].concat())).collect();
+        }
+        let decoded: std::collections::BTreeSet<_> = names.iter().map(|name| decode(name)).collect();
+        assert_eq!(decoded.len(), names.len());
+    }
 }

@@ -75,3 +75,41 @@ async fn the_model_is_told_which_changed_symbols_are_used_outside_the_diff() {
     pull.review(&model).await;
     assert!(model.calls()[0].prompt().contains("- net_total: till.py\n"), "{}", model.calls()[0].prompt());
 }
+
+#[tokio::test]
+async fn every_call_is_answered_whatever_its_arguments() {
+    let tools: [(&str, &[&str]); 5] = [
+        ("read_file", &["path", "start_line", "end_line", "revision"]),
+        ("grep", &["pattern", "path"]),
+        ("list_files", &["path"]),
+        ("find_symbol", &["name"]),
+        ("remember", &["note"]),
+    ];
+    let texts =
+        json!(["cart.sh", "", ".", "/", "..", "-x", ":(top)", "*", "[", "a\0b", "a\nb", "é".repeat(3000), "base"]);
+    let numbers = json!([0, 1, 4, u32::MAX, u64::MAX, -1, 1.5, "2", null, []]);
+    let mut random = fastrand::Rng::with_seed(2027);
+    let mut call = |reply: ModelReply| {
+        let (name, fields) = random.choice(tools).unwrap();
+        let mut arguments = json!({});
+        for (place, field) in fields.iter().enumerate() {
+            let values = if field.ends_with("line") || random.u8(..10) == 0 { &numbers } else { &texts };
+            if place == 0 || random.bool() {
+                arguments[field] = random.choice(values.as_array().unwrap()).unwrap().clone();
+            }
+        }
+        reply.and_call(name, arguments)
+    };
+    // One sound call in each turn keeps it from counting as wasted.
+    let sound = |turn| ModelReply::call("read_file", json!({"path": "cart.sh", "end_line": turn}));
+    let turns: Vec<_> = (0..15).map(|turn| (0..15).fold(sound(turn), |reply, _| call(reply))).collect();
+    let model = ScriptedModel::sequence(turns.into_iter().chain([no_findings()]));
+    Pull::with_bug().review(&model).await;
+
+    let last = model.calls().pop().unwrap();
+    let (refused, answered): (Vec<_>, Vec<_>) =
+        last.tool_results().into_iter().partition(|text| text.starts_with("Error: "));
+    assert!(refused.len() > 50 && answered.len() > 50, "{} refused, {} answered", refused.len(), answered.len());
+    // Odd arguments are the model's mistake, and must not pass for damage to the mirror.
+    assert_eq!(refused.iter().find(|text| text.contains("Git failed") || text.contains("disk")), None);
+}

@@ -78,3 +78,26 @@ fn drop_detail(state: &mut SessionState) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use plori_testkit::mutation::single_edits;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn no_altered_state_opens() {
+        let seal = Seal(hmac::Key::new(hmac::HMAC_SHA256, b"a key"));
+        let state: SessionState = serde_json::from_value(json!({
+            "head_sha": "a".repeat(40), "merge_base_sha": "b".repeat(40), "instructions_digest": "c", "files": {},
+            "findings": [], "coverage": {"reviewed": [], "skipped": []},
+        }))
+        .unwrap();
+        let text = seal.close(state.clone(), MAX_BYTES).unwrap();
+        assert_eq!(seal.open(&text), Some(state));
+        for altered in single_edits(&text) {
+            assert_eq!(seal.open(&altered), None, "{altered:?}");
+        }
+    }
+}

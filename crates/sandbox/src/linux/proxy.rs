@@ -177,18 +177,11 @@ mod tests {
     fn no_mutation_of_a_request_panics_or_smuggles_text_into_the_host() {
         let mut accepted = 0;
         for head in ["CONNECT a.example:443 HTTP/1.1\r\n\r\n", "GET http://[::1]:81/x HTTP/1.1\r\nHost: a\r\n\r\n"] {
-            for at in 0..head.len() {
-                for insert in
-                    ["\r", "\n", " ", "\0", "@", "%0a", "%20", "`", "<", "/", ":", "[", "]", "é", "9", "\u{202e}"]
-                {
-                    for removed in 0..=1 {
-                        let mutated = format!("{}{insert}{}", &head[..at], &head[at + removed..]);
-                        let Some(request) = Request::parse(&mutated) else { continue };
-                        let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._:[]".contains(&byte);
-                        assert!(request.host.to_string().bytes().all(plain), "{mutated:?}");
-                        accepted += 1;
-                    }
-                }
+            for mutated in plori_testkit::mutation::single_edits(head) {
+                let Some(request) = Request::parse(&mutated) else { continue };
+                let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._:[]".contains(&byte);
+                assert!(request.host.to_string().bytes().all(plain), "{mutated:?}");
+                accepted += 1;
             }
         }
         assert!(accepted > 100);
