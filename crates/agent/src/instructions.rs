@@ -37,7 +37,8 @@ pub(crate) async fn load(
     let (mut instructions, mut seen, mut free) = (String::new(), HashSet::new(), MAX_BYTES);
     for (origin, text) in [("the workflow's prompt".into(), request.prompt.clone())].into_iter().chain(files) {
         let text = text.trim();
-        if text.is_empty() || !seen.insert(text.to_owned()) {
+        let only_points_at_another = text.strip_prefix('@').is_some_and(|name| FILE_NAMES.contains(&name));
+        if text.is_empty() || only_points_at_another || !seen.insert(text.to_owned()) {
             continue;
         }
         if text.len() > free {

@@ -5,7 +5,7 @@ use plori_review::submission::{SubmittedFinding, SubmittedReview};
 use plori_review::text::{clip, clip_middle, count, one_line};
 use plori_review::{
     Event, Evidence, Failure, Finding, FindingState, Proof, Reproducer, Revision, Side, Source, Step, TrackedFinding,
-    anchor, is_repository_path,
+    TrialOutcome, anchor, is_repository_path,
 };
 
 use crate::dialogue::{Dialogue, Stop};
@@ -15,6 +15,7 @@ use crate::run::Run;
 const MAX_SEND_BACKS: u32 = 3;
 const MAX_FINDINGS: usize = 200;
 const MAX_REPRO_BYTES: usize = 100_000;
+const SHOWN_OUTPUT_BYTES: usize = 1500;
 
 pub(crate) struct Vetted {
     pub findings: Vec<TrackedFinding>,
@@ -34,9 +35,10 @@ struct Vetting {
     /// Each claim's proof, so that one that is submitted again unchanged is not run again.
     proofs: Vec<(Finding, Proof)>,
     refuted: Vec<Finding>,
-    /// A reproducer that is unusable or that passes goes back only once.
+    /// A reproducer that is unusable, passes or proves nothing goes back only once.
     told_of_unusable: bool,
     told_of_refuted: bool,
+    told_of_inconclusive: bool,
 }
 
 pub(crate) async fn until_sound(run: &Run, mut dialogue: Dialogue<'_>) -> Result<Vetted, Stop> {
@@ -64,6 +66,8 @@ pub(crate) async fn until_sound(run: &Run, mut dialogue: Dialogue<'_>) -> Result
         if !can_send_back || (faults.is_empty() && doubts.is_empty()) {
             findings = vetting.prove_all(run, claims).await;
             doubts.extend(vetting.drop_refuted(run, &mut findings));
+            let inconclusive = findings.iter().filter_map(|tracked| inconclusive(&tracked.finding)).collect();
+            doubts.extend(only_once(&mut vetting.told_of_inconclusive, inconclusive));
         }
 
         if can_send_back && !(faults.is_empty() && doubts.is_empty()) {
@@ -152,6 +156,24 @@ fn flaw_in(run: &Run, finding: &Finding, repro: &mut Reproducer) -> Option<Strin
     })
 }
 
+/// What the model is told of a reproducer that failed in a way that it can mend. Failed set-up has no exit code.
+fn inconclusive(finding: &Finding) -> Option<String> {
+    let proof = finding.proof.as_ref().filter(|proof| proof.evidence() == Evidence::Traced)?;
+    let (trial, what_happened) = match proof.trial(Revision::MergeBase) {
+        Some(before) => (before, "it fails before the change too, and no suggestion made it pass"),
+        None => {
+            (proof.trial(Revision::Head).filter(|head| head.outcome == TrialOutcome::CannotStart)?, "it cannot start")
+        }
+    };
+    trial.exit_code?;
+    Some(format!(
+        "{}: its reproducer proves nothing, as {what_happened}. Mend it if you can, and withdraw the finding only if the fault was there before. {}:\n{}",
+        name_of(&finding.title),
+        trial.revision.label(),
+        clip_middle(&trial.output, SHOWN_OUTPUT_BYTES)
+    ))
+}
+
 impl Vetting {
     fn drop_unusable_reproducers(&mut self, run: &Run, claims: &mut [Claim]) -> Vec<String> {
         let mut doubts = Vec::new();
@@ -201,7 +223,7 @@ impl Vetting {
             if !proof.refutes() {
                 return proof.fails_on_head() || !was_refuted;
             }
-            let output = proof.trial(Revision::Head).map(|trial| clip_middle(&trial.output, 1500)).unwrap_or_default();
+            let output = proof.trial(Revision::Head).map(|trial| clip_middle(&trial.output, SHOWN_OUTPUT_BYTES)).unwrap_or_default();
             doubts.push(format!(
                 "{} is refuted: its reproducer passes (exit 0) on the head. Withdraw it, or give a reproducer that fails there. Output:\n{output}",
                 name_of(&finding.title)

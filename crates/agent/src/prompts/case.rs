@@ -2,7 +2,7 @@
 
 use plori_review::bundle::{Bundle, Part, shown_path};
 use plori_review::text::{clip, clip_middle};
-use plori_review::{Finding, Proof, Side, Source, TrackedFinding};
+use plori_review::{Finding, Proof, Side, Source, TrackedFinding, TrialOutcome};
 
 use super::{path_list, pull_request, tagged};
 use crate::run::Run;
@@ -35,6 +35,7 @@ impl Case<'_> {
             text += &format!("\n{} {when} the change:\n{}\n", shown_path(&finding.path), clip(&code, allowance / 2));
         }
         text += &tagged("finding", &describe(finding, allowance / 4));
+        text.extend(finding.suggestion.as_ref().map(|fix| tagged("suggested-fix", &clip(fix, allowance / 16))));
         text += &match &finding.proof {
             Some(proof) => tagged("proof", &proof_report(proof, allowance / 8)),
             None => "No reproducer was run.\n".into(),
@@ -70,7 +71,8 @@ fn describe(finding: &Finding, max_body_bytes: usize) -> String {
 fn proof_report(proof: &Proof, max_output_bytes: usize) -> String {
     let mut text = format!("{}\n", clip_middle(&proof.repro.script(), max_output_bytes * 3));
     for trial in &proof.trials {
-        let output = clip_middle(trial.output.trim(), max_output_bytes);
+        let limit = if trial.outcome == TrialOutcome::Passed { max_output_bytes / 8 } else { max_output_bytes };
+        let output = clip_middle(trial.output.trim(), limit);
         text += &format!(
             "\n{}, at {}, it {}:\n{output}\n",
             trial.revision.label(),

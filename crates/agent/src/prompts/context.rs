@@ -77,7 +77,10 @@ pub(crate) fn bundle_message(bundle: &Bundle<'_>, plan: &Plan<'_>, outside_uses:
     });
     let uses = bullets(uses);
     if !uses.is_empty() {
-        text += &format!("Changed symbols that are used outside the diff:\n{}\n", clip(&uses, PATH_LIST_MAX_BYTES / 2));
+        text += &format!(
+            "Changed definitions whose names appear outside the diff (a text match, and not a full list):\n{}\n",
+            clip(&uses, PATH_LIST_MAX_BYTES / 2)
+        );
     }
     text + "Review this diff:\n" + &diff
 }

@@ -87,19 +87,20 @@ fn review_schema() -> Value {
     let finding = object(
         json!({
             "path": string(), "line": integer(), "end_line": integer(), "side": choice(&["new", "old"]), "quote": string(),
-            "severity": choice(&["high", "medium", "low", "suggestion"]), "confidence": choice(&["high", "medium", "low"]),
+            "severity": choice(&["high", "medium", "low"]), "confidence": choice(&["high", "medium", "low"]),
             "title": string(), "body": string(), "suggestion": string(),
             "repro": object(json!({"command": string(), "files": list(file)}), &["command"]),
         }),
         &["path", "line", "quote", "severity", "confidence", "title", "body"],
     );
     let note = json!({"type": "string", "description": "One sentence of polish. Usually omit."});
-    object(json!({"findings": list(finding), "optional_note": note, "fixed": list(string())}), &["findings"])
+    let fixed = json!({"type": "array", "items": string(), "description": "Only if open findings were listed."});
+    object(json!({"findings": list(finding), "optional_note": note, "fixed": fixed}), &["findings"])
 }
 
 fn verdict_schema() -> Value {
-    let properties =
-        json!({"reason": string(), "verdict": choice(&["confirmed", "rejected"]), "distinct": {"type": "boolean"}});
+    let distinct = json!({"type": "boolean", "description": "Only if already reported findings were listed."});
+    let properties = json!({"reason": string(), "verdict": choice(&["confirmed", "rejected"]), "distinct": distinct});
     object(properties, &["reason", "verdict"])
 }
 

@@ -60,6 +60,20 @@ async fn failing_everywhere_proves_nothing() {
 }
 
 #[tokio::test]
+async fn a_reproducer_that_proves_nothing_goes_back_once_to_be_mended() {
+    for (command, told) in [("echo no module; exit 1", "fails before the change too"), ("no-module", "cannot start")] {
+        let broken = ModelReply::review(json!([bug(json!({"repro": {"command": command}}))]));
+        let mended = ModelReply::review(json!([proved_bug()]));
+        for (second, evidence) in [(broken.clone(), Evidence::Traced), (mended, Evidence::Reproduced)] {
+            let model = script(vec![broken.clone(), second], ModelReply::confirm());
+            assert_eq!((Pull::with_bug().review(&model).await.findings[0].evidence, model.count()), (evidence, 3));
+            let objection = model.calls()[1].last_text().to_owned();
+            assert!(objection.contains(told) && objection.contains("module"), "{objection}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_reproducer_that_cannot_start_or_is_killed_proves_nothing() {
     for ending in ["no-such-program", "./cart.sh", "kill -9 $$"] {
         let finding =

@@ -57,9 +57,11 @@ impl<'a> Change<'a> {
         let description = format!("Comparing {head} with {} ({})", self.base.name, self.base.commit.short());
         let is_trusted =
             self.head_name.is_none() || self.checkout.resolve("HEAD").await.is_ok_and(|id| id == self.head);
+        let messages = messages.join("\n\n");
+        let (title, body) = messages.split_once('\n').unwrap_or((&messages, ""));
         let request = ReviewRequest {
-            title: messages.first().and_then(|message| message.lines().next()).unwrap_or(head).into(),
-            body: clip(&messages.join("\n\n"), 4000).into_owned(),
+            title: if title.is_empty() { head } else { title }.into(),
+            body: clip(body.trim(), 4000).into_owned(),
             ..ReviewRequest::for_range(self.checkout.name(), self.base.commit, work.commit)
         };
         Ok(Opened { workspace, request, is_trusted, description, warnings: work.warnings })

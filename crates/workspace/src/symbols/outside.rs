@@ -163,6 +163,7 @@ fn within<T>(items: impl Iterator<Item = (T, u64)>, mut budget: u64) -> Vec<(T, 
 
 /// A name that most files have says nothing about who uses this one.
 fn is_telling(name: &str) -> bool {
-    const COMMON: [&str; 9] = ["new", "main", "init", "default", "from", "fmt", "tests", "constructor", "toString"];
+    const COMMON: [&str; 11] =
+        ["clone", "drop", "new", "main", "init", "default", "from", "fmt", "tests", "constructor", "toString"];
     name.len() > 2 && !name.starts_with("__") && !COMMON.contains(&name)
 }
