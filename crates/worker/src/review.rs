@@ -27,6 +27,10 @@ pub async fn run(
     planned: Arc<Notify>,
 ) -> Ending {
     let limit = Duration::from_secs(leased.order.time_limit_seconds);
+    // Its time ran out while it waited to restart, which is no fault of the tenant's.
+    if lease.fence > 1 && leased.time_spent >= limit {
+        return Ending::QueueTimeout;
+    }
     let deadline = Instant::now() + limit.saturating_sub(leased.time_spent);
     let Some(token) = job_token(&worker, lease).await else { return Ending::TokenLost };
     disks::note_evicted(worker.disks.make_room().await);

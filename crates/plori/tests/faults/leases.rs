@@ -70,6 +70,20 @@ fn runs_end_and_are_settled_even_if_no_worker_ever_returns() {
 }
 
 #[test]
+fn a_run_whose_time_runs_out_while_it_waits_to_restart_is_refunded() {
+    let world = World::start(service().role("api"), model_that_stalls(1));
+    let mut worker = start_worker(&world);
+    let run = world.review(&world.project("octo/shop"), json!({}));
+    world.model.wait_for_calls(1);
+    worker.stop();
+    assert_eq!(columns(&world, &run, "status, worked"), "queued|t");
+    world.service.sql("update runs set started_at = started_at - interval '31 minutes'");
+    worker.restart();
+    assert_ends(&world, &run, "queue_timeout");
+    assert_at_rest(&world, [&worker], 0);
+}
+
+#[test]
 fn a_worker_that_lost_its_lease_cannot_write() {
     let gates = [Gate::default(), Gate::default()];
     let held = gates.clone();
