@@ -4,13 +4,16 @@ use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
 use secrecy::SecretString;
 
 const LOCK: &str = "server.lock";
 const SECRET: &str = "secret";
+/// A command that asks whether a server is running holds the lock for a moment. So does a killed server's child that had
+/// yet to `exec`, and on a busy machine that takes seconds.
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct DataDir(PathBuf);
 
@@ -44,8 +47,8 @@ impl DataDir {
         let file = File::options().create(true).truncate(false).write(true).mode(0o600).open(self.0.join(LOCK));
         let file =
             file.with_context(|| format!("cannot write to the data folder {} (PLORI_DATA_DIR)", self.0.display()))?;
-        // A command that asks whether a server is running holds the lock for a moment.
-        for _ in 0..20 {
+        let began = Instant::now();
+        while began.elapsed() < LOCK_PATIENCE {
             match file.try_lock() {
                 Ok(()) => return Ok(ServerLock(file)),
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(50)),

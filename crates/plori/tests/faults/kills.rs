@@ -1,5 +1,8 @@
 //! Processes that are killed or stopped, with a run at every step.
 
+use std::fs::File;
+use std::time::Duration;
+
 use nix::sys::signal::SIGTERM;
 use plori_testkit::api::{Api, Gate, World};
 use plori_testkit::model::{ModelReply, ScriptedModel};
@@ -20,6 +23,19 @@ fn a_killed_worker_takes_its_sandboxes_with_it_and_its_runs_restart_on_what_it_l
     steps.worker.restart();
     steps.assert_all_complete();
     assert_eq!(steps.each("attempts"), "2 2 2 2 2 2 1");
+}
+
+#[test]
+fn a_killed_worker_starts_again_even_if_a_child_is_slow_to_let_go_of_its_lock() {
+    let mut worker = service().role("worker").start();
+    worker.kill();
+    let inherited = File::open(worker.data_dir().join("server.lock")).unwrap();
+    inherited.lock().unwrap();
+    std::thread::spawn(move || {
+        std::thread::sleep(Duration::from_secs(2));
+        inherited.unlock()
+    });
+    assert_eq!(worker.try_restart(), Ok(()));
 }
 
 #[test]

@@ -7,12 +7,12 @@ mod audit;
 mod havoc;
 mod tenant;
 
-use std::sync::Mutex;
+use std::iter::repeat_n;
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use plori_testkit::api::{Api, World};
 use plori_testkit::postgres::Cluster;
-use plori_testkit::wait;
 
 use self::havoc::Fleet;
 use self::tenant::{Job, PULLS, Tenant};
@@ -59,19 +59,24 @@ fn soak(size: &Size) {
     let mut rounds: Vec<_> = tenants.iter().flat_map(|tenant| vec![tenant; size.runs_each / PULLS + 1]).collect();
     random.shuffle(&mut rounds);
     let jobs: Vec<Job> = rounds.into_iter().flat_map(|tenant| tenant.round(&tenants, &mut random)).collect();
-    let waiting = Mutex::new(jobs.iter());
-    let take = || waiting.lock().unwrap().next();
 
     let lease = Duration::from_secs(size.lease_seconds.into());
     let api = Api::balanced([world.service.url(), replica.url()]);
     let mut fleet = Fleet::new([&mut world.service, &mut replica], &mut workers, &mut cluster, lease, random);
     let outcomes: Vec<_> = std::thread::scope(|scope| {
-        let work = || std::iter::from_fn(take).map(|job| job.carry_out(&api)).collect::<Vec<_>>();
-        let runners: Vec<_> = (0..size.jobs_at_once).map(|_| scope.spawn(work)).collect();
-        for left in (0..jobs.len() - size.jobs_at_once).step_by(size.jobs_per_fault).rev() {
-            wait::until("more jobs to begin", || (waiting.lock().unwrap().len() <= left).then_some(()));
+        // Jobs are let in between faults, so that every fault meets work however fast the machine is.
+        let (queue, waiting) = mpsc::sync_channel::<&Job>(size.jobs_per_fault);
+        let work = |waiting: Arc<Mutex<mpsc::Receiver<_>>>| {
+            let api = &api;
+            let jobs = std::iter::from_fn(move || waiting.lock().unwrap().recv().ok());
+            scope.spawn(move || jobs.map(|job| Job::carry_out(job, api)).collect::<Vec<_>>())
+        };
+        let runners: Vec<_> = repeat_n(Arc::new(Mutex::new(waiting)), size.jobs_at_once).map(work).collect();
+        for batch in jobs.chunks(size.jobs_per_fault) {
+            batch.iter().for_each(|job| queue.send(job).expect("a runner that has not failed"));
             fleet.suffer();
         }
+        drop(queue);
         runners.into_iter().flat_map(|runner| runner.join().unwrap()).collect()
     });
     let faults = fleet.summary();
