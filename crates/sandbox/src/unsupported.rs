@@ -59,7 +59,7 @@ impl Session {
         match *self {}
     }
 
-    pub fn refusals(&self) -> Vec<String> {
+    pub fn take_refusals(&self) -> Vec<String> {
         match *self {}
     }
 

@@ -21,6 +21,8 @@ const MAX_CONNECTIONS: usize = 128;
 const MAX_CONNECTING: usize = 16;
 const MAX_HEAD_BYTES: u64 = 32 << 10;
 const MAX_REFUSALS: usize = 5;
+/// Later refusals only hang up. With downloads queued, npm answers each error status by connecting again, for ever.
+const MAX_EXPLAINED: usize = 50;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// A socket inside the sandbox, and the one place that it leads to if it is not the proxy itself.
@@ -35,7 +37,13 @@ pub struct Proxy {
 struct Shared {
     routes: Arc<Routes>,
     connecting: Semaphore,
-    refusals: Mutex<Vec<String>>,
+    refusals: Mutex<Refusals>,
+}
+
+#[derive(Default)]
+struct Refusals {
+    first: Vec<String>,
+    count: usize,
 }
 
 /// Called inside the session's network. Most tools never use a proxy for `localhost`, so a mirror that is listed there
@@ -58,8 +66,8 @@ impl Proxy {
         Ok(Self { shared, _tasks: tasks })
     }
 
-    pub fn refusals(&self) -> Vec<String> {
-        self.shared.refusals.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    pub fn take_refusals(&self) -> Vec<String> {
+        std::mem::take(&mut *self.shared.refusals.lock().unwrap_or_else(PoisonError::into_inner)).first
     }
 }
 
@@ -98,18 +106,23 @@ impl Shared {
             }
             Err(refusal) => {
                 let sentence = format!("{}:{} {refusal}", request.host, request.port);
-                self.record(&sentence);
+                if self.record(&sentence) > MAX_EXPLAINED {
+                    return Ok(());
+                }
                 let forbidden = matches!(refusal, Refusal::NotListed | Refusal::NotPublic);
                 respond(client, if forbidden { "403 Forbidden" } else { "502 Bad Gateway" }, &sentence).await
             }
         }
     }
 
-    fn record(&self, sentence: &str) {
+    /// Gives the number of refusals so far.
+    fn record(&self, sentence: &str) -> usize {
         let mut refusals = self.refusals.lock().unwrap_or_else(PoisonError::into_inner);
-        if refusals.len() < MAX_REFUSALS && !refusals.iter().any(|known| known == sentence) {
-            refusals.push(sentence.to_owned());
+        if refusals.first.len() < MAX_REFUSALS && !refusals.first.iter().any(|known| known == sentence) {
+            refusals.first.push(sentence.to_owned());
         }
+        refusals.count += 1;
+        refusals.count
     }
 }
 

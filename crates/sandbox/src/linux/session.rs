@@ -78,9 +78,9 @@ impl Session {
         Ok(output)
     }
 
-    /// The first few connections that the proxy did not make, each as a sentence without its full stop.
-    pub fn refusals(&self) -> Vec<String> {
-        self.proxy.as_ref().map(Proxy::refusals).unwrap_or_default()
+    /// The first few connections that the proxy did not make since the last call, as sentences without a full stop.
+    pub fn take_refusals(&self) -> Vec<String> {
+        self.proxy.as_ref().map(Proxy::take_refusals).unwrap_or_default()
     }
 
     /// Waits until nothing of the session runs or is mounted, so that what it wrote can no longer change.

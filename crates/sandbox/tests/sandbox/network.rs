@@ -73,7 +73,10 @@ async fn set_up_reaches_nothing_that_is_not_allowed() {
             let output = run(&session, &format!("curl -fsS {way} http://{}/", other.address)).await;
             assert!(!output.exit.success() && output.text.contains("curl: ("), "{output:?}");
         }
-        assert_eq!(session.refusals(), [format!("{} is not among the hosts that set-up may reach", other.address)]);
+        assert_eq!(
+            session.take_refusals(),
+            [format!("{} is not among the hosts that set-up may reach", other.address)]
+        );
         drop(session);
         rig.finish().await;
     }

@@ -233,7 +233,8 @@ async fn set_up(
         let output = session.run(Command { folder: format!("{REPOSITORY}/{}", step.folder), ..command }).await?;
         let exit = output.exit;
         let subject = format!("Set-up of {} ({})", commit.short(), step.label());
-        let problem = (!exit.success()).then(|| problem::describe(&subject, &output, &session.refusals()));
+        let refusals = session.take_refusals();
+        let problem = (!exit.success()).then(|| problem::describe(&subject, &output, &refusals));
         if step.is_required() {
             failure = failure.or(problem.clone().map(|problem| (exit, problem)));
         }

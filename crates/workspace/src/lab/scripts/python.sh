@@ -16,6 +16,35 @@ SCRIPT
   chmod +x "$nearest/$tool"
 done
 
+# The names of the dependency groups for tests, or failing those, for development.
+test_groups() {
+  names=$(sed -n '/^\[dependency-groups\]/,/^\[/s/ *=.*//p' pyproject.toml 2>/dev/null) || true
+  echo "$names" | grep -xE 'test|tests|testing' || echo "$names" | grep -x dev || true
+}
+
+# Prints the requirements of the groups named. The pip that comes with most Pythons cannot read them.
+group_requirements() {
+  .venv/bin/python -I - "$@" <<'SCRIPT'
+import sys
+try:
+    import tomllib
+except ImportError:
+    from pip._vendor import tomli as tomllib
+
+with open("pyproject.toml", encoding="utf-8") as file:
+    groups = tomllib.loads(file.read())["dependency-groups"]
+plain = lambda name: name.lower().replace("_", "-").replace(".", "-")
+groups = {plain(name): entries for name, entries in groups.items()}
+wanted = sys.argv[1:]
+while wanted:
+    for entry in groups.pop(plain(wanted.pop()), []):
+        if isinstance(entry, str):
+            print(entry)
+        else:
+            wanted.append(entry["include-group"])
+SCRIPT
+}
+
 with_uv() {
   if ! command -v uv >/dev/null; then
     PATH=$PLORI_MACHINE_PATH python3 -m venv "$HOME/.plori/uv"
@@ -23,9 +52,10 @@ with_uv() {
     mkdir -p "$HOME/.local/bin"
     ln -sf "$HOME/.plori/uv/bin/uv" "$HOME/.local/bin/uv"
   fi
-  # Extras can conflict with each other, so the plain project is the fallback.
+  # Extras and groups can conflict with each other, so the plain project is the fallback.
   sync='uv sync --frozen --all-packages'
-  $sync --all-extras || $sync
+  with_groups="$sync $(test_groups | sed 's/^/--group=/')"
+  $with_groups --all-extras || $with_groups || $sync
   [ -x .venv/bin/pytest ] || uv pip install --quiet --python .venv pytest || true
 }
 
@@ -46,6 +76,10 @@ with_pip() {
       ! grep -qsE 'install_requires|poetry\.dependencies|^dependencies *= *\[ *($|[^] ])' pyproject.toml setup.py setup.cfg ||
       exit 1
   fi
+  for group in $(test_groups); do
+    group_requirements "$group" >"$PLORI_SCRATCH/group.txt"
+    $install --requirement "$PLORI_SCRATCH/group.txt"
+  done
   [ -x .venv/bin/pytest ] || $install --retries 0 pytest || true
   echo "$inputs" >.venv/plori-inputs
 }

@@ -15,8 +15,19 @@ struct Project<'a> {
     trusted: bool,
 }
 
+/// Runs `script` outside the sandbox, in a folder of the repository, with caches of its own.
+fn as_author(site: &Site, folder: &str, script: &str, env: impl IntoIterator<Item = (String, String)>) {
+    let home = TempDir::new().unwrap();
+    let caches = ["CARGO_HOME", "GOPATH", "GOCACHE", "npm_config_cache", "UV_CACHE_DIR"];
+    let mut command = std::process::Command::new("sh");
+    command.args(["-c", script]).current_dir(site.repo.path().join(folder)).envs(env);
+    let output = command.envs(caches.map(|name| (name, home.path().join(name)))).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    plori_sandbox::remove_tree(home.path()).unwrap();
+}
+
 async fn proves_the_upgrade_breaks(project: Project<'_>) {
-    let (registry, home) = (Registry::with_packages(), TempDir::new().unwrap());
+    let registry = Registry::with_packages();
     let site = Site::allowing(&registry.host());
     let env = project.env.iter().map(|(name, value)| (name.to_string(), value.replace("REGISTRY", &registry.url())));
     // Set-up would fail if it touched this project, which the pull request does not.
@@ -26,14 +37,9 @@ async fn proves_the_upgrade_breaks(project: Project<'_>) {
             site.repo
                 .write(format!("app/{path}"), content.replace("VERSION", version).replace("REGISTRY", &registry.url()));
         }
-        let mut lock = std::process::Command::new("sh");
-        lock.args(["-c", project.lock]).current_dir(site.repo.path().join("app")).envs(env.clone());
-        let caches = ["CARGO_HOME", "GOPATH", "GOCACHE", "npm_config_cache", "UV_CACHE_DIR"];
-        let locked = lock.envs(caches.map(|name| (name, home.path().join(name)))).output().unwrap();
-        assert!(locked.status.success(), "{locked:?}");
+        as_author(&site, "app", project.lock, env.clone());
         site.commit(&[])
     });
-    plori_sandbox::remove_tree(home.path()).unwrap();
 
     let lab = site.lab(&LabPlan { env: env.collect(), head_trusted: project.trusted, ..site.plan(&base, &head) }).await;
     let test = format!("cd app && {}", project.test);
@@ -134,19 +140,61 @@ async fn uv() {
 
 #[tokio::test]
 async fn each_of_several_python_projects_gets_its_own_packages() {
-    let (registry, cache) = (Registry::with_packages(), TempDir::new().unwrap());
+    let registry = Registry::with_packages();
     let site = Site::allowing(&registry.host());
     let index = ("UV_DEFAULT_INDEX".to_owned(), format!("{}/python", registry.url()));
     let base = site.commit(&[]);
     for (name, version) in [("old", "1.0.0"), ("new", "1.1.0")] {
         site.repo.write(format!("{name}/pyproject.toml"), PYPROJECT.replace("VERSION", version));
-        let mut lock = std::process::Command::new("uv");
-        lock.args(["lock", "--quiet", "--directory", name]).current_dir(site.repo.path());
-        assert!(lock.env("UV_CACHE_DIR", cache.path()).envs([index.clone()]).status().unwrap().success());
+        as_author(&site, name, "uv lock", [index.clone()]);
     }
     let plan = LabPlan { env: [index].into(), ..site.plan(&base, &site.commit(&[])) };
     let values =
         "for name in old new; do (cd $name; python -c 'import dep; print(dep.VALUE)'); done; python3 -c 'print(0)'";
     assert_eq!(site.review(&plan, values).await, "10\n11\n0");
     site.finish().await;
+}
+
+#[tokio::test]
+async fn python_tests_get_their_dependency_group() {
+    let registry = Registry::with_packages();
+    let site = Site::allowing(&registry.host());
+    let env = ["PIP_INDEX_URL", "UV_DEFAULT_INDEX"].map(|name| (name.to_owned(), format!("{}/python", registry.url())));
+    let groups = "[dependency-groups]\ntest = [{include-group = 'Shared_Tools'}]\nshared-tools = ['dep==1.0.0']\n";
+    let base = site.commit(&[]);
+    site.repo.write("pip/pyproject.toml", format!("{groups}dev = ['absent']"));
+    site.repo.write("uv/pyproject.toml", groups.to_owned() + &PYPROJECT.replace("'dep==VERSION'", ""));
+    as_author(&site, "uv", "uv lock", env.clone());
+    let plan = LabPlan { env: env.into(), ..site.plan(&base, &site.commit(&[])) };
+    let values = "for name in pip uv; do (cd $name; python -c 'import dep; print(dep.VALUE)'); done";
+    assert_eq!(text(tried(&site.lab(&plan).await, &plan.head, &[], values).await), "10\n10");
+    site.finish().await;
+}
+
+#[tokio::test]
+async fn go_set_up_needs_the_proxy_only_if_go_will_ignore_the_vendor_folder() {
+    let registry = Registry::with_packages();
+    for (version, flags, hosts, works) in [
+        ("1.13", "", &*registry.host(), true),
+        ("1.13", "", "none", false),
+        ("1.13", "-mod=vendor", "none", true),
+        ("1.14", "", "none", true),
+    ] {
+        let site = Site::allowing(hosts);
+        let env = |flags: &str| {
+            [("GOPROXY", format!("{}/go", registry.url())), ("GOSUMDB", "off".into()), ("GOFLAGS", flags.into())]
+                .map(|(name, value)| (name.to_owned(), value))
+        };
+        let base = site.commit(&[]);
+        site.repo.write("go.mod", format!("module app\ngo {version}\nrequire dep.test/dep v1.0.0"));
+        site.repo.write("app.go", "package app\nimport \"dep.test/dep\"\nconst V = dep.VALUE");
+        as_author(&site, "", "go mod tidy && go mod vendor", env(""));
+        let plan = LabPlan { env: env(flags).into(), ..site.plan(&base, &site.commit(&[])) };
+        let built = tried(&site.lab(&plan).await, &plan.head, &[], "go build").await;
+        match works {
+            true => drop(text(built)),
+            false => assert!(matches!(built, Err(LabError::SetupFailed(_))), "{built:?}"),
+        }
+        site.finish().await;
+    }
 }

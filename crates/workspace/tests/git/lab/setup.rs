@@ -33,6 +33,41 @@ async fn a_failure_names_its_cause_rules_out_proofs_and_is_tried_again() {
 }
 
 #[tokio::test]
+async fn npm_gives_up_on_a_registry_that_it_may_not_reach() {
+    let registry = Registry::start();
+    let limits = plori_sandbox::Limits { setup_time: PATIENCE / 3, ..Default::default() };
+    let site = Site::with(SandboxConfig { limits, egress: "none".parse().unwrap(), ..Default::default() });
+    let host = format!("127.0.0.2:{}", registry.port);
+    // More than npm downloads at once.
+    let each = |entry: &dyn Fn(u32) -> String| (0..60).map(entry).collect::<Vec<_>>().join(",");
+    let manifest = format!(r#"{{"dependencies": {{{}}}}}"#, each(&|n| format!(r#""p{n}": "1.0.0""#)));
+    let packages =
+        each(&|n| format!(r#""node_modules/p{n}": {{"version": "1.0.0", "resolved": "https://{host}/{n}.tgz"}}"#));
+    let lock = format!(r#"{{"lockfileVersion": 3, "packages": {{"": {manifest}, {packages}}}}}"#);
+    let base = site.commit(&[]);
+    let plan = site.plan(&base, &site.commit(&[("package.json", &manifest), ("package-lock.json", &lock)]));
+    let plan = LabPlan { env: [("npm_config_fetch_retries".into(), "0".into())].into(), ..plan };
+    let problem = tried(&site.lab(&plan).await, &plan.head, &[], "true").await.unwrap_err().to_string();
+    assert!(problem.contains(&format!("exited with 1: {host} is not among")), "{problem}");
+    site.finish().await;
+}
+
+#[tokio::test]
+async fn a_step_is_not_blamed_on_what_an_earlier_one_was_refused() {
+    let registry = Registry::start();
+    let site = Site::new();
+    let base = site.commit(&[]);
+    fs::create_dir(site.repo.path().join("library")).unwrap();
+    site.repo.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{base},library")]);
+    let modules = format!("[submodule \"library\"]\npath = library\nurl = http://127.0.0.2:{}/a\n", registry.port);
+    let plan = with_setup(site.plan(&base, &site.commit(&[(".gitmodules", &modules)])), "echo 'error: mine'; false");
+    let problem = tried(&site.lab(&plan).await, &plan.head, &[], "true").await.unwrap_err().to_string();
+    assert!(site.take_reports()[0].problem.as_ref().unwrap().contains("is not among the hosts"));
+    assert!(problem.ends_with("exited with 1: error: mine."), "{problem}");
+    site.finish().await;
+}
+
+#[tokio::test]
 async fn a_checkout_on_which_set_up_keeps_failing_starts_from_nothing() {
     let site = Site::new();
     let plan = with_setup(one_change(&site), "printf x >>$HOME/attempts; false");
