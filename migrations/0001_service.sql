@@ -106,6 +106,8 @@ CREATE TABLE memories (
     note text NOT NULL,
     -- A full memory forgets what runs wrote before what maintainers wrote.
     by_maintainer boolean NOT NULL,
+    -- Dismissals outlast the model's notes while they fill no more than half.
+    is_dismissal boolean NOT NULL DEFAULT false,
     created_at timestamptz NOT NULL DEFAULT now()
 );
 CREATE INDEX ON memories (agent_id, id);

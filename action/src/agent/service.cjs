@@ -9,6 +9,8 @@ const job = require("../job.cjs");
 const START_PATIENCE = 45_000;
 /** The runner kills a cancelled step after ten seconds. */
 const CANCEL_PATIENCE = 5000;
+/** The service may wait 20 s for GitHub to answer about a claim, and then carry on without it. */
+const START_TIMEOUT = 45_000;
 const POLL_WAIT_SECONDS = 25;
 
 /** @param {HttpError} error */
@@ -78,8 +80,8 @@ class Service {
    * @returns {Promise<{ run_id: string, session_id: string, session_url?: string }>}
    */
   start({ agentId, credential }, json, signal) {
-    const attempt = () =>
-      this.#call("POST", `agents/${encodeURIComponent(agentId)}/runs`, "run_id", { token: credential, json });
+    const options = { token: credential, json, timeout: START_TIMEOUT };
+    const attempt = () => this.#call("POST", `agents/${encodeURIComponent(agentId)}/runs`, "run_id", options);
     return persist(attempt, { patience: START_PATIENCE, waitFor, signal });
   }
 

@@ -106,12 +106,21 @@ async function runBinary(binary, order, token, signal) {
  * @returns {Poll}
  */
 function withoutModelSecrets(poll) {
-  let { message } = poll;
-  for (const name of ["LLM_API_KEY", "LLM_BASE_URL", "LLM_MODEL"]) {
-    const value = process.env[name]?.trim();
-    if (value) message = message?.replaceAll(value, () => `$${name}`);
+  const secrets = ["LLM_API_KEY", "LLM_BASE_URL", "LLM_MODEL"]
+    .map((name) => ({ name, value: process.env[name]?.trim() ?? "" }))
+    .filter(({ value }) => value);
+  /** @param {string} text */
+  const masked = (text) => secrets.reduce((rest, { name, value }) => rest.replaceAll(value, () => `$${name}`), text);
+  /** @param {{ body?: string, note?: string }} part Masking would spoil a suggestion, and the comment has it all. */
+  const isClean = ({ body, note }) => secrets.every(({ value }) => !(body ?? note)?.includes(value));
+  const { message, result, usage } = poll;
+  if (result) {
+    const { publication } = result;
+    result.markdown = masked(result.markdown);
+    publication.comments = publication.comments.filter(isClean);
+    publication.threads = publication.threads.filter(isClean);
   }
-  return { ...poll, message, usage: poll.usage && { ...poll.usage, models: undefined } };
+  return { ...poll, message: message && masked(message), usage: usage && { ...usage, models: undefined } };
 }
 
 module.exports = { review };

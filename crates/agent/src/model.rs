@@ -6,6 +6,7 @@ use plori_llm::{Client, Error, Options, Record};
 use plori_review::settings::{Budget, DEFAULT_REQUEST_BUDGET, DEFAULT_RUN_BUDGET, Number, Settings};
 use plori_review::{Event, Failure, FailureCode, ModelRequest};
 
+use crate::run::Run;
 use crate::transcript::Transcript;
 use crate::{Job, Limits};
 
@@ -86,6 +87,23 @@ pub(crate) fn failure_of(error: Error) -> Failure {
         Error::ToolsRejected { .. } | Error::Provider { .. } => FailureCode::ModelError,
     };
     Failure::new(code, error.to_string())
+}
+
+/// A model error is refunded as the service's fault. One that a repository can cause at will, after the operator has
+/// paid for requests, must not be: a timeout that it shortened, or content that the provider turns down midway.
+pub(crate) fn assign_blame(failure: Failure, run: &Run) -> Failure {
+    if failure.code != FailureCode::ModelError || !run.job.limits.operator_paid {
+        return failure;
+    }
+    let outcomes = &run.transcript.totals().request_outcomes;
+    let has_short_timeout = run.settings.llm_timeout_ms.0 < Settings::default().llm_timeout_ms.0;
+    let code =
+        match outcomes.iter().rfind(|outcome| !matches!(outcome.as_str(), "ok" | "cancelled")).map(String::as_str) {
+            Some("stalled") if has_short_timeout => FailureCode::InvalidSettings,
+            Some("rejected") if outcomes.iter().any(|outcome| outcome == "ok") => FailureCode::InvalidReview,
+            _ => failure.code,
+        };
+    Failure { code, ..failure }
 }
 
 pub(crate) fn out_of_time() -> Failure {

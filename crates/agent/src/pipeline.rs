@@ -49,7 +49,8 @@ pub(crate) async fn carry_out(
         };
         return Ok(run.report().skipped(PublicationKind::Note, reason.into()).into());
     }
-    if is_review { review(&run, dismissals).await } else { summary::summarise(&run).await }
+    let reviewed = if is_review { review(&run, dismissals).await } else { summary::summarise(&run).await };
+    reviewed.map_err(|failure| model::assign_blame(failure, &run))
 }
 
 async fn review(run: &Run, dismissals: Dismissals) -> Result<Reviewed, Failure> {

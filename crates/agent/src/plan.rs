@@ -66,10 +66,12 @@ pub(crate) async fn reverts(run: &Run, reverted: &[&str]) -> Vec<FileDiff> {
     let Ok(rules) = SkipRules::new(&run.settings.skip_paths) else { return Vec::new() };
     let (from, to) = (&earlier.head_sha, &run.job.request.head_sha);
     let mut files: Vec<ChangedFile> = run.workspace.changes(from, to).await.unwrap_or_default();
+    let reverted: HashSet<&str> = reverted.iter().copied().collect();
+    let still_changed: HashSet<&String> = run.change.files.iter().map(|file| &file.path).collect();
     files.retain(|file| {
         let is_reverted =
-            file.old_path().is_some_and(|old| reverted.contains(&old)) || reverted.contains(&file.path.as_str());
-        is_reverted && run.change.file(&file.path).is_none() && rules.reason(&file.path, false).is_none()
+            file.old_path().is_some_and(|old| reverted.contains(old)) || reverted.contains(file.path.as_str());
+        is_reverted && !still_changed.contains(&file.path) && rules.reason(&file.path, false).is_none()
     });
     if files.is_empty() {
         return Vec::new();

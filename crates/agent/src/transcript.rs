@@ -15,6 +15,8 @@ pub(crate) struct Transcript {
 pub(crate) struct Totals {
     pub notices: Vec<String>,
     pub usage: Usage,
+    /// How each model request ended, in order.
+    pub request_outcomes: Vec<String>,
     pub tool_calls: u32,
     pub used_model_or_sandbox: bool,
     pub setup_problem: Option<String>,
@@ -33,6 +35,7 @@ impl Transcript {
     pub fn emit(&self, event: Event) {
         if let Event::ModelRequest(request) = &event {
             self.totals().usage.add(request);
+            self.totals().request_outcomes.push(request.outcome.clone());
         }
         if matches!(event, Event::ModelRequest(_) | Event::Command { .. }) {
             self.totals().used_model_or_sandbox = true;

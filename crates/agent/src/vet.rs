@@ -7,6 +7,7 @@ use plori_review::{
     Event, Evidence, Failure, Finding, FindingState, Proof, Reproducer, Revision, Side, Source, Step, TrackedFinding,
     TrialOutcome, anchor, is_repository_path,
 };
+use plori_workspace::is_writable_path;
 
 use crate::dialogue::{Dialogue, Stop};
 use crate::prove::prove;
@@ -35,6 +36,8 @@ struct Vetting {
     /// Each claim's proof, so that one that is submitted again unchanged is not run again.
     proofs: Vec<(Finding, Proof)>,
     refuted: Vec<Finding>,
+    /// Those that were submitted beside a refuted one, and so are not that one in other words.
+    unrefuted: Vec<Finding>,
     /// A reproducer that is unusable, passes or proves nothing goes back only once.
     told_of_unusable: bool,
     told_of_refuted: bool,
@@ -143,7 +146,7 @@ fn flaw_in(run: &Run, finding: &Finding, repro: &mut Reproducer) -> Option<Strin
     repro.files.iter_mut().find_map(|file| {
         file.path = file.path.trim_start_matches("./").into();
         let path = file.path.as_str();
-        if !is_repository_path(path) || path.starts_with(['$', '~']) {
+        if !is_writable_path(path) || path.starts_with(['$', '~']) {
             return Some(format!(
                 "the reproducer's file {} needs a plain path from the repository's root.",
                 clip(path, 200)
@@ -218,11 +221,15 @@ impl Vetting {
         let mut doubts = Vec::new();
         let refuted_before = self.refuted.len();
         findings.retain(|TrackedFinding { finding, .. }| {
-            let was_refuted = self.refuted[..refuted_before].iter().any(|refuted| refuted.overlaps(finding));
-            let Some(proof) = &finding.proof else { return !was_refuted };
-            if !proof.refutes() {
-                return proof.fails_on_head() || !was_refuted;
-            }
+            let Some(proof) = finding.proof.as_ref().filter(|proof| proof.refutes()) else {
+                let is_proved = finding.proof.as_ref().is_some_and(Proof::fails_on_head);
+                let is_kept = is_proved || !self.repeats_refuted(finding, refuted_before);
+                if !is_kept {
+                    let reason = "It is on the lines of a refuted finding, and has no reproducer that fails.".into();
+                    run.emit(Event::Verdict { title: finding.title.clone(), confirmed: false, reason });
+                }
+                return is_kept;
+            };
             let output = proof.trial(Revision::Head).map(|trial| clip_middle(&trial.output, SHOWN_OUTPUT_BYTES)).unwrap_or_default();
             doubts.push(format!(
                 "{} is refuted: its reproducer passes (exit 0) on the head. Withdraw it, or give a reproducer that fails there. Output:\n{output}",
@@ -233,7 +240,17 @@ impl Vetting {
             self.refuted.push(finding.clone());
             false
         });
+        self.unrefuted.extend(findings.iter().map(|tracked| tracked.finding.clone()));
         only_once(&mut self.told_of_refuted, doubts)
+    }
+
+    fn repeats_refuted(&self, finding: &Finding, among_first: usize) -> bool {
+        self.refuted[..among_first].iter().filter(|refuted| refuted.overlaps(finding)).any(|refuted| {
+            let is_other = |other: &Finding| {
+                other.title == finding.title || (other.place() == finding.place() && other.place() != refuted.place())
+            };
+            refuted.title == finding.title || !self.unrefuted.iter().any(is_other)
+        })
     }
 }
 

@@ -99,7 +99,7 @@ impl Client {
         tokio::time::timeout_at(self.options.deadline.into(), attempts).await.map_err(|_| Error::Deadline)?
     }
 
-    /// How many bytes of text, as `encoded_len` counts them, can still be added. It shrinks after an overflow.
+    /// How many bytes of text, once escaped as JSON, can still be added. It shrinks after an overflow.
     pub fn room(&self, conversation: &Conversation) -> usize {
         let (setup, ceiling) = {
             let learnt = self.learnt();
@@ -209,8 +209,7 @@ impl Client {
             if is_last_of_budget && error == Error::Truncated { self.budget.exhausted() } else { error }
         })?;
         if setup.model > 0 {
-            self.learnt()
-                .note(format!("{} was unavailable, so the fallback model {model} was used.", self.endpoint.model()));
+            self.learnt().note(format!("The main model was unavailable, so the fallback model {model} was used."));
         }
         let Turn { reply, with_reasoning, without_reasoning, .. } = turn;
         conversation.push_answer(Answer { model: setup.model, with_reasoning, without_reasoning }, &reply.calls);

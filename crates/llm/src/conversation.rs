@@ -154,16 +154,6 @@ impl ToolResult {
     }
 }
 
-/// The bytes that a text takes in a request.
-pub fn encoded_len(text: &str) -> usize {
-    let width = |byte| match byte {
-        b'"' | b'\\' | b'\n' | b'\r' | b'\t' | 0x08 | 0x0c => 2,
-        ..0x20 => 6,
-        _ => 1,
-    };
-    text.bytes().map(width).sum()
-}
-
 pub(crate) fn serialise(value: &(impl Serialize + ?Sized)) -> Bytes {
     serde_json::to_vec(value).expect("text and JSON values always serialise").into_boxed_slice().into()
 }
@@ -171,15 +161,4 @@ pub(crate) fn serialise(value: &(impl Serialize + ?Sized)) -> Bytes {
 fn escape(text: &str) -> Escaped {
     let quoted = serialise(text);
     quoted.slice(1..quoted.len() - 1)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn encoded_len_is_what_is_sent() {
-        let text: String = ('\0'..'\u{900}').chain(['\u{2028}', '😀']).collect();
-        assert_eq!(encoded_len(&text), escape(&text).len());
-    }
 }

@@ -7,20 +7,20 @@ mod endpoint;
 mod error;
 mod explain;
 mod fault;
-#[cfg(test)]
-mod habits;
 mod ledger;
 mod options;
 mod parameters;
 mod prices;
 mod protocol;
 mod provider;
+#[cfg(test)]
+mod provider_tests;
 mod retry;
 mod transport;
 mod truncation;
 
 pub use client::Client;
-pub use conversation::{Conversation, Reply, Tool, ToolCall, encoded_len};
+pub use conversation::{Conversation, Reply, Tool, ToolCall};
 pub use endpoint::Endpoint;
 pub use error::Error;
 pub use ledger::Record;

@@ -49,7 +49,7 @@ pub fn describe(error: &reqwest::Error) -> String {
     cause.to_string()
 }
 
-fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),

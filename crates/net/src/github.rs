@@ -44,8 +44,6 @@ pub struct Repository {
     pub full_name: String,
     pub owner: User,
     pub private: bool,
-    #[serde(default)]
-    pub default_branch: String,
     visibility: Option<String>,
     permissions: Option<ViewerPermissions>,
 }
@@ -82,31 +80,6 @@ impl Permission {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-pub struct PullRequest {
-    pub number: u32,
-    pub state: String,
-    pub title: String,
-    pub body: Option<String>,
-    #[serde(default)]
-    pub draft: bool,
-    pub user: Option<User>,
-    pub head: Branch,
-    pub base: Branch,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-pub struct Branch {
-    pub sha: String,
-    /// None when the fork was deleted.
-    pub repo: Option<RepositoryRef>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-pub struct RepositoryRef {
-    pub id: u64,
-}
-
 #[derive(Debug, Clone)]
 pub struct GitHub {
     api_url: Url,
@@ -132,15 +105,6 @@ impl GitHub {
         login: &str,
     ) -> Result<Permission, GitHubError> {
         self.get(Some(token), &repository_path(full_name, &["collaborators", login, "permission"])).await
-    }
-
-    pub async fn pull_request(
-        &self,
-        token: &SecretString,
-        full_name: &str,
-        number: u32,
-    ) -> Result<PullRequest, GitHubError> {
-        self.get(Some(token), &repository_path(full_name, &["pulls", &number.to_string()])).await
     }
 
     /// The user whom an OAuth token belongs to.

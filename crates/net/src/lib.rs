@@ -5,8 +5,8 @@ mod github;
 mod guard;
 mod oauth;
 
-pub use client::{Reach, client, describe};
-pub use github::{Branch, GitHub, GitHubError, Permission, PullRequest, Repository, RepositoryRef, User};
+pub use client::{Reach, client, describe, is_loopback};
+pub use github::{GitHub, GitHubError, Permission, Repository, User};
 pub use guard::{is_public, resolve_public};
 pub use oauth::OAuthApp;
 

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anstyle::AnsiColor;
 use anyhow::{Context, anyhow, ensure};
-use plori_llm::Endpoint;
 use plori_net::Reach;
 use plori_review::text::for_terminal;
 
@@ -34,7 +33,7 @@ pub async fn run(Args { settings, worker }: Args) -> anyhow::Result<ExitCode> {
     if settings.role != Role::Api {
         passed &= report("sandbox", sandbox(&settings, &worker).await);
         passed &= report("git", git().await);
-        passed &= report("model", model().await);
+        passed &= report("model", model(&worker).await);
     }
     if settings.role != Role::Worker {
         passed &= report("access", access(&settings));
@@ -95,8 +94,8 @@ async fn git() -> Check {
     Ok(Health::Good(version))
 }
 
-async fn model() -> Check {
-    let endpoint = Endpoint::from_env()?.context(advice::NO_MODEL)?;
+async fn model(worker: &WorkerSettings) -> Check {
+    let endpoint = worker.model.endpoint()?.context(advice::NO_MODEL)?;
     let name = format!("{} at {}", endpoint.model(), endpoint.base_url().origin().ascii_serialization());
     let fix = "Check LLM_BASE_URL, LLM_MODEL and LLM_API_KEY: see docs/models.md";
     endpoint.check().await.map_err(|error| anyhow!("{name}: {error}\n{fix}"))?;

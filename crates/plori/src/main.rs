@@ -6,6 +6,7 @@ mod completions;
 mod doctor;
 mod engine;
 mod init;
+mod json;
 mod review;
 mod runner;
 mod runs;

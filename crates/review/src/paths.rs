@@ -42,6 +42,16 @@ pub fn is_repository_path(path: &str) -> bool {
         && path.split('/').all(|part| !matches!(part, "" | "." | "..") && !part.eq_ignore_ascii_case(".git"))
 }
 
+/// Whether `owner/name` is safe to put in a fetch address.
+pub fn is_repository_name(repository: &str) -> bool {
+    let is_part = |part: &str| {
+        (1..=100).contains(&part.len())
+            && !matches!(part, "." | "..")
+            && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+    };
+    repository.split_once('/').is_some_and(|(owner, name)| is_part(owner) && is_part(name))
+}
+
 /// The folders above `path`, from the root (the empty string) down, each with its final slash.
 pub fn folders_above(path: &str) -> impl Iterator<Item = &str> {
     std::iter::once("").chain(path.match_indices('/').map(|(index, _)| &path[..=index]))
@@ -68,6 +78,21 @@ impl SkipRules {
             Match::None if MINIFIED_ENDINGS.iter().any(|ending| name.ends_with(ending)) => Some("minified"),
             Match::None if folders.split('/').any(|folder| VENDORED_FOLDERS.contains(&folder)) => Some("vendored"),
             Match::None => generated.then_some("generated"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repository_name_is_two_plain_path_segments() {
+        for name in ["octo/shop", "Octo_corp/.github", "a/b.git", "a/-b"] {
+            assert!(is_repository_name(name), "{name}");
+        }
+        for name in ["", "octo", "octo/", "/shop", "a/b/c", "../x", "a/..", "a/b?c", "a@b/c", "a/b\0", "a/ñ", "a/b "] {
+            assert!(!is_repository_name(name), "{name}");
         }
     }
 }

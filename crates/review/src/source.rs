@@ -5,6 +5,11 @@ use std::ops::RangeInclusive;
 /// Line numbers, counted from 1.
 pub type Lines = RangeInclusive<u32>;
 
+/// Git's own test.
+pub fn is_binary(content: &[u8]) -> bool {
+    memchr::memchr(0, &content[..content.len().min(8000)]).is_some()
+}
+
 pub struct Source {
     bytes: Vec<u8>,
     lines: Vec<String>,
@@ -18,7 +23,7 @@ impl Source {
     }
 
     pub fn is_binary(&self) -> bool {
-        memchr::memchr(0, &self.bytes[..self.bytes.len().min(8000)]).is_some()
+        is_binary(&self.bytes)
     }
 
     pub fn line_count(&self) -> u32 {

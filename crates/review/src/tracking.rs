@@ -1,5 +1,7 @@
 //! Follows a finding's code from one push to the next. It needs neither commit's history, so force-pushes do no harm.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::diff::{Hunk, Line};
@@ -101,6 +103,7 @@ impl TrackedFinding {
             let mut ends = start..=source.line_count().min(start + longest);
             ends.find(|end| source.line(end + 1) == self.below).map(|end| start..=end)
         });
+        let copies: HashSet<&Lines> = copies.iter().collect();
         spans.filter(|span| !copies.contains(span)).max_by_key(|span| self.closeness(span))
     }
 

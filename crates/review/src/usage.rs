@@ -4,7 +4,7 @@ use utoipa::ToSchema;
 /// One physical request to a model. A count that the provider did not give is unknown, not zero.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ModelRequest {
-    /// `review`, `judge`, `compact` or `summary`.
+    /// `review`, `judge` or `summary`.
     pub phase: String,
     pub model: String,
     /// `ok`, or the kind of fault.

@@ -7,7 +7,7 @@ use crate::credential::{self, API_KEY_PREFIX};
 use crate::{Result, Store, storable};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Account {
+pub struct KeyHolder {
     pub id: Uuid,
     /// None when the operator made the account.
     pub github_id: Option<i64>,
@@ -15,7 +15,7 @@ pub struct Account {
 
 #[derive(Debug, Clone)]
 pub struct ApiKey {
-    pub account: Account,
+    pub account: KeyHolder,
     pub only_agent: Option<Uuid>,
 }
 
@@ -78,8 +78,10 @@ impl Store {
         )
         .fetch_optional(&self.pool)
         .await?;
-        Ok(row
-            .map(|row| ApiKey { account: Account { id: row.id, github_id: row.github_id }, only_agent: row.agent_id }))
+        Ok(row.map(|row| ApiKey {
+            account: KeyHolder { id: row.id, github_id: row.github_id },
+            only_agent: row.agent_id,
+        }))
     }
 
     pub async fn account_runs_this_month(&self, account_id: Uuid) -> Result<u32> {

@@ -26,16 +26,6 @@ pub struct AgentSummary {
     pub created_at: OffsetDateTime,
 }
 
-/// Whether `owner/name` is safe to put in a fetch address.
-pub fn is_repository_name(repository: &str) -> bool {
-    let is_part = |part: &str| {
-        (1..=100).contains(&part.len())
-            && !matches!(part, "." | "..")
-            && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
-    };
-    repository.split_once('/').is_some_and(|(owner, name)| is_part(owner) && is_part(name))
-}
-
 impl Store {
     /// Makes the repository's agent, or brings it up to date.
     pub async fn register(&self, facts: &Facts) -> Result<()> {
@@ -160,20 +150,5 @@ impl Store {
         .execute(&self.pool)
         .await?;
         Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_repository_name_is_two_plain_path_segments() {
-        for name in ["octo/shop", "Octo_corp/.github", "a/b.git", "a/-b"] {
-            assert!(is_repository_name(name), "{name}");
-        }
-        for name in ["", "octo", "octo/", "/shop", "a/b/c", "../x", "a/..", "a/b?c", "a@b/c", "a/b\0", "a/ñ", "a/b "] {
-            assert!(!is_repository_name(name), "{name}");
-        }
     }
 }

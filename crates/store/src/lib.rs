@@ -25,8 +25,8 @@ use sqlx::postgres::PgPoolOptions;
 use sqlx::{Connection, Executor, PgPool};
 use tokio::time::timeout;
 
-pub use accounts::{Account, AccountModel, ApiKey};
-pub use agents::{AgentSummary, Facts, is_repository_name};
+pub use accounts::{AccountModel, ApiKey, KeyHolder};
+pub use agents::{AgentSummary, Facts};
 pub use capabilities::{Capability, Grant, Minted, WorkflowJob};
 pub use claims::{ClaimOutcome, PendingClaim, TooManyRepositories};
 pub use keys::Keys;

@@ -17,6 +17,13 @@ pub struct Memory {
     pub created_at: OffsetDateTime,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Model,
+    Dismissal,
+    Maintainer,
+}
+
 impl Store {
     /// Oldest first.
     pub async fn memory(&self, agent_id: Uuid) -> Result<Vec<Memory>> {
@@ -32,35 +39,42 @@ impl Store {
     /// Adds a maintainer's note. False when maintainers' notes already fill the memory.
     pub async fn add_memory(&self, agent_id: Uuid, note: &str) -> Result<bool> {
         let mut tx = self.pool.begin().await?;
-        let added = remember(&mut tx, agent_id, note, true).await?;
+        let added = remember(&mut tx, agent_id, note, Origin::Maintainer).await?;
         tx.commit().await?;
         Ok(added)
     }
 }
 
-/// Makes room by forgetting the oldest note that a run wrote. A maintainer's note is never forgotten.
-pub(crate) async fn remember(tx: &mut PgConnection, agent_id: Uuid, note: &str, by_maintainer: bool) -> Result<bool> {
+/// Makes room by forgetting the model's oldest note or, once they fill half, the oldest dismissal. What a maintainer
+/// wrote is never forgotten.
+pub(crate) async fn remember(tx: &mut PgConnection, agent_id: Uuid, note: &str, origin: Origin) -> Result<bool> {
     sqlx::query!("SELECT FROM agents WHERE id = $1 FOR NO KEY UPDATE", agent_id).execute(&mut *tx).await?;
     let note = clipped(note.trim(), MAX_NOTE_CHARS);
-    let notes = sqlx::query!("SELECT id, note, by_maintainer FROM memories WHERE agent_id = $1 ORDER BY id", agent_id)
-        .fetch_all(&mut *tx)
-        .await?;
+    let notes = sqlx::query!(
+        "SELECT id, note, by_maintainer, is_dismissal FROM memories WHERE agent_id = $1 ORDER BY id",
+        agent_id
+    )
+    .fetch_all(&mut *tx)
+    .await?;
     let same = notes.iter().find(|known| known.note == note);
     if note.is_empty() || same.is_some_and(|known| known.by_maintainer) {
         return Ok(true);
     }
     let full = notes.len() >= MAX_MEMORY_NOTES;
-    let replaced = same.or_else(|| notes.iter().find(|known| full && !known.by_maintainer));
+    let forgettable = notes.iter().filter(|known| full && !known.by_maintainer);
+    let dismissal_goes = forgettable.clone().filter(|known| known.is_dismissal).count() > MAX_MEMORY_NOTES / 2;
+    let replaced = same.or_else(|| forgettable.min_by_key(|known| known.is_dismissal != dismissal_goes));
     if full && replaced.is_none() {
         return Ok(false);
     }
     sqlx::query!(
         "WITH replaced AS (DELETE FROM memories WHERE id = $4)
-         INSERT INTO memories (agent_id, note, by_maintainer) VALUES ($1, $2, $3)",
+         INSERT INTO memories (agent_id, note, by_maintainer, is_dismissal) VALUES ($1, $2, $3, $5)",
         agent_id,
         note,
-        by_maintainer,
+        origin == Origin::Maintainer,
         replaced.map(|known| known.id),
+        origin == Origin::Dismissal,
     )
     .execute(tx)
     .await?;

@@ -175,10 +175,14 @@ impl Reviewer<'_> {
         let judge = async || {
             let is_rerun = request.trigger == Trigger::Rerun;
             let age = match self.workspace.current_head().await {
-                Some(current) if current == request.head_sha => HeadAge::Current,
+                Ok(Some(current)) if current == request.head_sha => HeadAge::Current,
                 _ if is_rerun => HeadAge::OldRerun,
-                Some(current) => HeadAge::Behind(current),
-                None => HeadAge::Current,
+                Ok(Some(current)) => HeadAge::Behind(current),
+                Ok(None) => HeadAge::Current,
+                Err(error) => {
+                    tracing::warn!(%error, "the pull request's head is unknown");
+                    HeadAge::Unknown
+                }
             };
             if age == HeadAge::Current
                 && request.command == Command::Review

@@ -45,10 +45,10 @@ impl Workspace {
         Ok(parents.await?.first().and_then(|parent| parent.parse().ok()))
     }
 
-    /// Where the pull request's head is now, if the server says.
-    pub async fn current_head(&self) -> Option<CommitId> {
-        let head = self.run.server.as_ref()?.pull_head(self.mirror()).await;
-        head.inspect_err(|error| tracing::warn!(%error, "the pull request's head is unknown")).ok()?
+    /// Where the pull request's head is now. None where there is no pull request.
+    pub async fn current_head(&self) -> Result<Option<CommitId>, Error> {
+        let Some(server) = &self.run.server else { return Ok(None) };
+        server.pull_head(self.mirror()).await
     }
 
     pub(crate) async fn fetch_range(&self, base: &CommitId, head: &CommitId) -> Result<CommitId, Error> {

@@ -21,7 +21,7 @@ mod workspace;
 
 pub use disks::Disks;
 pub use error::Error;
-pub use lab::{Exit, Kill, Lab, LabError, LabPlan, Output, SetupReport, Shell};
+pub use lab::{Exit, Kill, Lab, LabError, LabPlan, Output, SetupReport, Shell, is_writable_path};
 pub use limits::Limits;
 pub use local::{Base, Checkout, Work};
 pub use remote::Remote;

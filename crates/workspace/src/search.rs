@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use ignore::overrides::OverrideBuilder;
 use plori_review::CommitId;
+use plori_review::is_binary;
 use regex::bytes::{Regex, RegexBuilder};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -128,11 +129,6 @@ async fn search(disk: Arc<Disk>, files: Vec<Entry>, pattern: Regex) -> Result<Fo
     let matches = move |(_, content): &(Entry, Vec<u8>)| !is_binary(content) && pattern.is_match(content);
     let found = tokio::task::spawn_blocking(move || files.into_iter().zip(contents).filter(matches).collect());
     Ok(found.await.map_err(std::io::Error::from)?)
-}
-
-/// Git's own test.
-fn is_binary(content: &[u8]) -> bool {
-    memchr::memchr(0, &content[..content.len().min(8000)]).is_some()
 }
 
 pub(crate) fn regex(pattern: &str) -> Result<Regex, Error> {

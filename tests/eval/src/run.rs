@@ -115,7 +115,7 @@ fn review(args: &Args, case: &Case, pipeline: Pipeline, relay: Option<&Relay>) -
         command.args(["--set", "agent-mode=off"]);
     }
     if case.skip_setup {
-        command.args(["--set", "setup=:"]);
+        command.args(["--set", "setup=off"]);
     }
     let line = relay.map(Relay::line);
     if let Some(line) = &line {

@@ -27,7 +27,7 @@ pub(crate) fn shared_context(run: &Run, plan: &Plan<'_>, earlier: &[TrackedFindi
     }
     if !plan.reverted.is_empty() {
         text += &format!(
-            "This push undid the pull request's changes to: {}. Check that the rest of the pull request does not depend on them.\n",
+            "This push undid the pull request's changes to: {}. Check that the rest of the pull request does not depend on them. What it removed can no longer be quoted, so place a finding on the code that needs it.\n",
             path_list(&plan.reverted)
         );
     }

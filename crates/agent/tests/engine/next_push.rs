@@ -171,3 +171,12 @@ async fn a_failed_run_leaves_its_files_for_the_next_one() {
     assert_eq!(states(&pull.review(&model).await), [(&*id, FindingState::Open)]);
     assert!(model.calls()[0].prompt().contains("+second note"));
 }
+
+#[tokio::test]
+async fn a_push_whose_set_up_fails_leaves_a_proof_standing() {
+    let (mut pull, _) = reviewed(proved_bug()).await;
+    pull.push(&[("notes.txt", "second note\n")]);
+    let model = ScriptedModel::clean();
+    let finding = pull.review_with(&model, json!({"setup": "exit 3"})).await.unwrap().findings.remove(0);
+    assert_eq!((finding.is_open(), finding.fix_verified, judge_calls(&model).len()), (true, true, 0));
+}

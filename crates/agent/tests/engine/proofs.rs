@@ -135,6 +135,14 @@ async fn a_refuted_finding_goes_back_once_and_is_never_posted() {
 }
 
 #[tokio::test]
+async fn a_refuted_finding_does_not_take_another_on_its_lines_with_it() {
+    let (refuted, other) = (bug(json!({"repro": {"command": "true"}})), bug(json!({"title": "Another fault"})));
+    let replies = vec![ModelReply::review(json!([refuted, other])), ModelReply::review(json!([other]))];
+    let findings = Pull::with_bug().review(&script(replies, ModelReply::confirm())).await.findings;
+    assert_eq!(findings.iter().map(|finding| &*finding.title).collect::<Vec<_>>(), ["Another fault"]);
+}
+
+#[tokio::test]
 async fn the_reviewers_own_edits_do_not_reach_a_proof() {
     let tamper = ModelReply::call(
         "run",

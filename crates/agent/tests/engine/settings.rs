@@ -1,5 +1,5 @@
-use plori_review::{FailureCode, Outcome, PublicationKind};
-use plori_testkit::model::ScriptedModel;
+use plori_review::{Event, FailureCode, Outcome, PublicationKind};
+use plori_testkit::model::{ModelReply, ScriptedModel};
 use serde_json::json;
 
 use crate::harness::*;
@@ -90,5 +90,36 @@ async fn settings_can_only_lower_the_limits_of_a_run_that_the_operator_pays_for(
         assert_eq!(result.await.unwrap().markdown.contains("max-output-tokens was lowered"), cap != sent);
         let body = &model.calls()[0].body;
         assert_eq!(body.get("max_tokens").or(body.get("max_completion_tokens")), Some(&json!(sent)));
+    }
+}
+
+#[tokio::test]
+async fn setup_off_runs_nothing_and_a_blank_one_is_chosen_from_the_files() {
+    for (settings, is_set_up) in [("setup: off", false), ("setup: ' '", true)] {
+        let mut pull = Pull::with_bug_and(&[(FILE, settings), ("go.mod", "module shop\n")]);
+        pull.review(&ScriptedModel::finding(proved_bug())).await;
+        let is_set_up_step =
+            |event: &Event| matches!(event, Event::Command { purpose, .. } if purpose.starts_with("set-up"));
+        assert_eq!(pull.events.iter().any(is_set_up_step), is_set_up, "{settings}");
+    }
+}
+
+#[tokio::test]
+async fn a_model_error_that_the_repository_brought_about_is_not_the_services_fault() {
+    let look = ModelReply::call("list_files", json!({}));
+    let filtered = ModelReply::error(400, "This content is not allowed.");
+    for (replies, timeout, is_service_fault) in [
+        (vec![ModelReply::stall(); 3], 100, false),
+        (vec![look.clone(), filtered.clone()], 600_000, false),
+        (vec![filtered], 600_000, true),
+        (vec![look, ModelReply::error(401, "Invalid API key")], 60_000, true),
+    ] {
+        let (mut pull, model) = (Pull::with_bug(), ScriptedModel::sequence(replies));
+        let failure = pull.run(&model, |job| {
+            job.limits.operator_paid = true;
+            job.request.settings.insert("llm-timeout-ms".into(), json!(timeout));
+        });
+        let failure = failure.await.unwrap_err();
+        assert_eq!(failure.code.is_service_fault(), is_service_fault, "{failure}");
     }
 }

@@ -116,7 +116,7 @@ async fn a_fallback_takes_over_for_the_run_without_the_other_models_reasoning() 
         let models: Vec<_> = run.ledger().into_iter().map(|record| record.model).collect();
         assert_eq!(models, ["scripted", "scripted", "scripted", "scripted", "gone", "spare", "spare"]);
         assert!(!model.calls()[5].raw.contains("private"));
-        assert_eq!(run.client.notices(), ["scripted was unavailable, so the fallback model spare was used."]);
+        assert_eq!(run.client.notices(), ["The main model was unavailable, so the fallback model spare was used."]);
     }
 }
 

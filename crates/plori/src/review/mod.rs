@@ -16,11 +16,11 @@ use plori_review::ReviewResult;
 use plori_review::settings::{self, KEYS};
 use plori_review::text::for_terminal;
 use plori_workspace::Checkout;
-use serde::Serialize;
 
 use self::change::Change;
 use crate::engine::{self, Engine, Interruption, Progress};
-use crate::settings::{SandboxSettings, advice, values};
+use crate::json::safe_json;
+use crate::settings::{ModelSettings, SandboxSettings, advice, values};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,6 +52,8 @@ pub struct Args {
     #[arg(long, short)]
     quiet: bool,
     #[command(flatten)]
+    model: ModelSettings,
+    #[command(flatten)]
     sandbox: SandboxSettings,
 }
 
@@ -72,7 +74,7 @@ async fn review_and_print(args: Args) -> anyhow::Result<ExitCode> {
     let mut interruption = Interruption::listen()?;
     let checkout = Checkout::find(&std::env::current_dir().context("cannot find the current folder")?).await?;
     let change = Change::find(&checkout, args.base.as_deref(), args.head.as_deref()).await?;
-    let endpoint = Endpoint::from_env()?.with_context(|| {
+    let endpoint = args.model.endpoint()?.with_context(|| {
         format!("No model is configured. Set one of these and run it again:\n{}", advice::model_examples())
     })?;
     let mut progress = Progress::new(args.quiet);
@@ -142,25 +144,11 @@ fn print(result: &ReviewResult, format: Format) -> anyhow::Result<ExitCode> {
     let output = match format {
         Format::Text => text::render(result),
         Format::Markdown => result.markdown.clone(),
-        Format::Json => json(result)?,
-        Format::Sarif => json(&sarif::log(result))?,
+        Format::Json => safe_json(result)?,
+        Format::Sarif => safe_json(&sarif::log(result))?,
     };
     match writeln!(anstream::stdout(), "{}", output.trim_end()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("cannot write the review"),
         _ => Ok(ExitCode::from(u8::from(result.fails_check))),
     }
-}
-
-/// The same data, with escapes for what a terminal or a workflow's log would act on.
-fn json(value: &impl Serialize) -> serde_json::Result<String> {
-    let mut escaped = String::new();
-    for c in serde_json::to_string_pretty(value)?.replace("##[", r"#\u0023[").chars() {
-        match c {
-            '\u{7f}'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                escaped += &format!("\\u{:04x}", u32::from(c));
-            }
-            _ => escaped.push(c),
-        }
-    }
-    Ok(escaped)
 }

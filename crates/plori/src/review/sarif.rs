@@ -75,11 +75,7 @@ fn finding(finding: &Finding) -> Value {
         },
     });
     if let (Some(suggestion), Side::New) = (&finding.suggestion, finding.side) {
-        // A region of whole lines stops before its last line end, which has to go too when the lines are removed.
-        let replacement = match suggestion.trim_end_matches(['\r', '\n']) {
-            "" => json!({"deletedRegion": {"startLine": first, "endLine": last + 1, "endColumn": 1}}),
-            code => json!({"deletedRegion": region, "insertedContent": {"text": code}}),
-        };
+        let replacement = json!({"deletedRegion": region, "insertedContent": {"text": suggestion}});
         let change = json!({"artifactLocation": artifact(&finding.path), "replacements": [replacement]});
         result["fixes"] = json!([{"artifactChanges": [change]}]);
     }

@@ -75,13 +75,9 @@ impl Page {
         self.excerpt(finding, colour);
         self.line(&[]);
         self.block("", PLAIN, &finding.body);
-        match finding.suggestion.as_deref() {
-            Some(suggestion) if suggestion.trim().is_empty() => self.heading("Fix: remove the marked lines."),
-            Some(suggestion) => {
-                self.heading("Fix: replace the marked lines with");
-                self.block("", GREEN, suggestion);
-            }
-            None => {}
+        if let Some(suggestion) = &finding.suggestion {
+            self.heading("Fix: replace the marked lines with");
+            self.block("", GREEN, suggestion);
         }
         finding.proof.iter().for_each(|proof| self.proof(proof));
         self.line(&[]);

@@ -4,7 +4,7 @@ use std::io::{BufRead, Read, Write};
 
 use anyhow::{Context, ensure};
 use plori_agent::Dismissals;
-use plori_review::ReviewRequest;
+use plori_review::{ReviewRequest, is_repository_name};
 use plori_workspace::Remote;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -46,11 +46,7 @@ impl Order {
         let server = values::secure_url(self.github_server_url.as_deref().unwrap_or("https://github.com"));
         let server = server.map_err(anyhow::Error::msg).context("github_server_url")?;
         let repository = &self.review.repository;
-        let is_name = |name: &str| {
-            !matches!(name, "" | "." | "..") && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-        };
-        let is_valid = repository.split_once('/').is_some_and(|(owner, name)| is_name(owner) && is_name(name));
-        ensure!(is_valid, "review.repository: expected owner/name");
+        ensure!(is_repository_name(repository), "review.repository: expected owner/name");
         let token = environment::secret("GITHUB_TOKEN").unwrap_or_default();
         Ok(Remote { url: format!("{server}/{repository}.git"), token, pull_number: self.review.pull_number })
     }

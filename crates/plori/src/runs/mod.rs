@@ -100,7 +100,7 @@ async fn cancel(api: &Api, run_id: Uuid) -> anyhow::Result<(Value, bool)> {
 }
 
 fn print_json(value: &Value) {
-    anstream::println!("{value:#}");
+    anstream::println!("{}", crate::json::safe_json(value).expect("a JSON value always serialises"));
 }
 
 fn print_list(runs: &[ListedRun]) {

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use plori_llm::Endpoint;
 use plori_sandbox::Sandbox;
 use plori_store::Store;
 use plori_workspace::Disks;
@@ -36,7 +35,7 @@ impl<'a> Worker<'a> {
         worker: &'a WorkerSettings,
         readiness: &'a Readiness,
     ) -> anyhow::Result<Self> {
-        let endpoint = Endpoint::from_env()?;
+        let endpoint = worker.model.endpoint()?;
         if endpoint.is_none() {
             advice::NO_MODEL.lines().for_each(|line| tracing::warn!("{line}"));
         }

@@ -4,6 +4,7 @@ pub mod advice;
 mod data_dir;
 mod database;
 pub mod environment;
+mod model;
 mod sandbox;
 pub mod values;
 mod worker;
@@ -21,6 +22,7 @@ use plori_store::Quotas;
 
 pub use self::data_dir::DataDir;
 pub use self::database::Database;
+pub use self::model::ModelSettings;
 pub use self::sandbox::SandboxSettings;
 use self::values::{List, list};
 pub use self::worker::WorkerSettings;

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use ipnet::IpNet;
-use url::{Host, Url};
+use url::Url;
 
 type Parsed<T> = Result<T, String>;
 
@@ -61,12 +61,7 @@ pub fn origin(text: &str) -> Parsed<String> {
 /// For a host that is sent credentials, or whose word is trusted.
 pub fn secure_url(text: &str) -> Parsed<String> {
     let url = web_url(text)?;
-    let loopback = match url.host() {
-        Some(Host::Ipv4(ip)) => ip.is_loopback(),
-        Some(Host::Ipv6(ip)) => ip.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    };
-    if url.scheme() == "http" && !loopback {
+    if url.scheme() == "http" && !plori_net::is_loopback(&url) {
         return Err("expected https; plain http is allowed only on loopback".into());
     }
     Ok(url.as_str().trim_end_matches('/').into())

@@ -4,7 +4,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 
 use plori_sandbox::{Isolation, Sandbox};
 
-use super::{DataDir, SandboxSettings, days, seconds, values};
+use super::{DataDir, ModelSettings, SandboxSettings, days, seconds, values};
 
 #[derive(clap::Args, Clone)]
 #[group(skip)]
@@ -39,6 +39,8 @@ pub struct WorkerSettings {
     #[arg(long, env = "PLORI_DISKS_MB", value_name = "N", default_value = "102400", value_parser = values::positive)]
     disks_mb: NonZeroU32,
 
+    #[command(flatten)]
+    pub model: ModelSettings,
     #[command(flatten)]
     sandbox: SandboxSettings,
 }

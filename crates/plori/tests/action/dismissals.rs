@@ -1,8 +1,9 @@
-//! Dismissals on the runner, where no queue makes them wait for a review.
+//! Dismissals that overlap a review, and those that a runner reads from the comments.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use plori_testkit::job::WorkflowRun;
 use plori_testkit::model::{ModelReply, ScriptedModel};
 use plori_testkit::wait;
 use serde_json::json;
@@ -29,16 +30,19 @@ fn held_reviewer(let_go: Arc<AtomicBool>) -> ScriptedModel {
 
 #[test]
 fn a_dismissal_and_the_review_that_it_overlaps_both_reach_the_comment() {
-    for is_push in [true, false] {
+    for (is_hosted, is_push) in [(true, true), (true, false), (false, true), (false, false)] {
         let let_go = Arc::new(AtomicBool::new(false));
         let (scene, model) = (Scene::new(), held_reviewer(let_go.clone()));
-        review(&scene.opened(), &model).assert_outcome("succeeded");
+        let service = is_hosted.then(|| scene.serve(&model));
+        let agent = |run: &WorkflowRun| service.as_ref().map_or_else(|| step(run, &model), |it| run.agent(it.url()));
+        let both_jobs = |run: WorkflowRun| _ = run.review_with(agent(&run)).assert_outcome("succeeded");
+        both_jobs(scene.opened());
 
         let (requests, id) = (model.count(), scene.finding_id());
         let slow = if is_push { scene.push("a.txt", "a\n") } else { scene.say("dev", "/review") };
-        let running = step(&slow, &model).spawn();
+        let running = agent(&slow).spawn();
         model.wait_for_calls(requests + 1);
-        review(&scene.say("dev", &format!("/dismiss {id} Intended.")), &model).assert_outcome("succeeded");
+        both_jobs(scene.say("dev", &format!("/dismiss {id} Intended.")));
         assert_has(&scene.comment(), &[CLEAN]);
         let_go.store(true, Ordering::SeqCst);
         slow.comment(running.finish().assert_outcome("succeeded")).run().assert_passed();

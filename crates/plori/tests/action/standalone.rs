@@ -87,6 +87,22 @@ fn a_failure_that_names_the_model_still_reaches_the_comment() {
 }
 
 #[test]
+fn a_review_that_names_the_model_still_reaches_the_comment() {
+    let fallback = format!("{}-mini", ScriptedModel::NAME);
+    let model = ScriptedModel::start(|call| match call.model == ScriptedModel::NAME {
+        true => ModelReply::error(404, "The model does not exist"),
+        false => rewording_reviewer(call),
+    });
+    let scene = Scene::new();
+    let run = scene.opened();
+    let mut agent = step(&run, &model).env("LLM_FALLBACK_MODELS", &fallback).run();
+    agent.drop_outputs_with(ScriptedModel::NAME);
+    run.comment(&agent).run().assert_passed();
+    assert_has(&scene.comment(), &["cart.py:7", "fallback model", "plori-state "]);
+    assert_eq!(scene.pull.review_comments().len(), 1);
+}
+
+#[test]
 fn cancelling_the_job_ends_the_review() {
     let (scene, model) = (Scene::new(), ScriptedModel::sequence([ModelReply::stall()]));
     let running = step(&scene.opened(), &model).spawn();

@@ -1,6 +1,7 @@
 //! How the runs of one pull request affect each other, and what a repository remembers.
 
 use plori_testkit::api::{Gate, Project, World};
+use plori_testkit::github::Fault;
 use plori_testkit::model::{ModelCall, ModelReply, ScriptedModel};
 use serde_json::{Value, json};
 
@@ -68,17 +69,37 @@ fn a_late_review_of_an_old_head_supersedes_and_replaces_nothing() {
 }
 
 #[test]
+fn an_old_head_supersedes_nothing_when_the_current_one_cannot_be_learnt() {
+    let (world, gate) = gated_world();
+    let project = world.project("octo/shop");
+    let old_head = project.pull.head_sha();
+    world.reviewed(&project, json!({}));
+    project.push("notes.py", "x = 1\n");
+    let calls = world.model.count();
+    let current = world.review(&project, json!({"prompt": "HOLD"}));
+    world.model.wait_for_calls(calls + 1);
+
+    world.github.inject("git-upload-pack", usize::MAX, Fault::Status(503));
+    let late = json!({"head_sha": old_head, "trigger": "synchronize"});
+    assert_eq!(world.reviewed(&project, late)["status"], "completed");
+    world.github.clear_faults();
+    gate.open();
+    assert_eq!(world.api.finish(&current)["status"], "completed");
+    assert_eq!(stored_state(&world)["head_sha"], project.pull.head_sha());
+}
+
+#[test]
 fn a_review_that_was_running_does_not_bring_back_a_dismissed_finding() {
     let (world, gate) = gated_world();
     let project = world.project("octo/shop");
     let first = world.reviewed(&project, json!({}));
-    let (id, old_head) = (&first["result"]["findings"][0]["id"], project.pull.head_sha());
+    let id = &first["result"]["findings"][0]["id"];
     project.push("notes.py", "x = 1\n");
     let calls = world.model.count();
     let running = world.review(&project, json!({"prompt": "HOLD"}));
     world.model.wait_for_calls(calls + 1);
 
-    let dismissal = json!({"command": "dismiss", "finding_id": id, "reason": "Intended.", "head_sha": old_head});
+    let dismissal = json!({"command": "dismiss", "finding_id": id, "reason": "Intended."});
     assert_eq!(world.reviewed(&project, dismissal)["status"], "completed");
     gate.open();
     assert_eq!(world.api.finish(&running)["result"]["findings"][0]["state"], "dismissed");
@@ -117,4 +138,21 @@ fn memory_is_bounded_and_written_only_by_completed_runs_on_trusted_heads() {
     world.service.sql("update memories set by_maintainer = true");
     assert_eq!(review(json!({})), "completed");
     assert_eq!(world.service.sql(notes), "50|50|1");
+}
+
+#[test]
+fn dismissals_outlast_the_models_notes_until_they_fill_half_of_the_memory() {
+    for (dismissals, forgotten) in [(25, "Note 26"), (26, "Note 1")] {
+        let (world, _gate) = gated_world();
+        let project = world.project("octo/shop");
+        let id = world.reviewed(&project, json!({}))["result"]["findings"][0]["id"].clone();
+        world.service.sql(&format!(
+            "insert into memories (agent_id, note, by_maintainer, is_dismissal)
+             select id, 'Note ' || n, false, n <= {dismissals} from agents, generate_series(1, 50) n order by n"
+        ));
+        world.reviewed(&project, json!({"command": "dismiss", "finding_id": id, "reason": "Intended."}));
+        let gone = "select 'Note ' || n from generate_series(1, 50) n except select note from memories";
+        assert_eq!(world.service.sql(gone), forgotten);
+        assert_eq!(world.service.sql("select is_dismissal from memories where note like '%Intended.'"), "t");
+    }
 }

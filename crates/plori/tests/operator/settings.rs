@@ -79,7 +79,7 @@ fn the_manual_lists_every_setting_with_its_default() {
     let flag = Regex::new(r"--([a-z-]+) <[^>]+>\s+(.*?)\s+\[env: (\w+)=?\](?:\s+\[default: (.*?)\])?").unwrap();
     let mut rows = BTreeSet::new();
     for found in flag.captures_iter(&help) {
-        assert_eq!(found[3], format!("PLORI_{}", found[1].to_uppercase().replace('-', "_")));
+        assert_eq!(found[3].trim_start_matches("PLORI_"), found[1].to_uppercase().replace('-', "_"));
         let default = found.get(4).map_or(" ".into(), |default| format!(" `{}` ", default.as_str()));
         rows.insert(format!("| `{}` |{default}| {} |", &found[3], &found[2]));
     }

@@ -108,7 +108,7 @@ settings! {
     llm_temperature "llm-temperature": Option<Temperature> = None, "not sent",
         "Sampling temperature, from 0 to 2.";
     llm_timeout_ms "llm-timeout-ms": Number<1> = Number(600_000), "600000",
-        "How long one model request may take.";
+        "How long the model may send nothing before its request is given up.";
     json_response_mode "json-response-mode": bool = true, "true",
         "Ask the provider for JSON when the model has no tools.";
 }

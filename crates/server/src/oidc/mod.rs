@@ -4,7 +4,8 @@ mod keys;
 
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, Validation};
-use plori_store::{Facts, Grant, WorkflowJob, is_repository_name};
+use plori_review::is_repository_name;
+use plori_store::{Facts, Grant, WorkflowJob};
 use serde::Deserialize;
 use time::OffsetDateTime;
 

@@ -4,9 +4,9 @@ use askama::Template;
 use axum::Form;
 use axum::extract::State;
 use axum::response::{IntoResponse, Redirect};
+use plori_review::is_repository_name;
 use plori_review::workflow::{Caller, Reviewer};
 use plori_store::dashboard::Repository;
-use plori_store::is_repository_name;
 use serde::Deserialize;
 
 use super::claim::too_many_repositories;

@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::Form;
 use axum::extract::{Path, State};
-use plori_store::dashboard::{Account, ApiKey, Repository, Role};
+use plori_store::dashboard::{Account, ListedKey, Repository, Role};
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use uuid::Uuid;
@@ -20,7 +20,7 @@ const MOST_KEYS: usize = 200;
 #[template(path = "account/keys.html")]
 struct KeysPage<'a> {
     frame: Frame,
-    keys: Vec<ApiKey>,
+    keys: Vec<ListedKey>,
     repositories: Vec<Repository>,
     /// Only the answer to the form that made a key ever holds it.
     created: Option<&'a str>,

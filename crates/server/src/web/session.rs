@@ -140,7 +140,6 @@ impl SessionPage<'_> {
             Some("user_stop") => "Someone stopped this run.",
             Some("superseded") => "A newer push took this run's place.",
             Some("abandoned") => "The job that started this run stopped asking for its result.",
-            Some("time_limit") => "This run reached its time limit.",
             _ => "The job that started this run cancelled it.",
         }
     }

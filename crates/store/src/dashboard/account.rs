@@ -17,7 +17,7 @@ pub struct AccountSettings {
 }
 
 #[derive(Debug)]
-pub struct ApiKey {
+pub struct ListedKey {
     pub id: Uuid,
     pub name: String,
     pub hint: String,
@@ -55,9 +55,9 @@ impl Store {
     }
 
     /// A key whose repository the account has lost no longer shows that repository's name, which may have changed.
-    pub async fn api_keys(&self, account_id: Uuid) -> Result<Vec<ApiKey>> {
+    pub async fn api_keys(&self, account_id: Uuid) -> Result<Vec<ListedKey>> {
         let keys = sqlx::query_as!(
-            ApiKey,
+            ListedKey,
             r#"SELECT k.id, k.name, k.hint, a.repository AS "repository?", k.agent_id IS NOT NULL AS "limited!",
                    k.created_at, k.last_used_at
                FROM api_keys k LEFT JOIN agents a ON a.id = k.agent_id AND a.account_id = k.account_id

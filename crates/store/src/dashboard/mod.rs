@@ -7,7 +7,7 @@ mod reports;
 mod repository;
 mod sign_in;
 
-pub use account::{AccountSettings, ApiKey};
+pub use account::{AccountSettings, ListedKey};
 pub use history::{RunEnding, RunFilter, RunRow, TranscriptEntry};
 pub use operator::{AccountLimits, AccountRow, BlockedOwner};
 pub use reports::{Cohort, DayUsage};

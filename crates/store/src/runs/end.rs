@@ -93,8 +93,12 @@ impl Store {
         let Some(run) = lock_held(&mut tx, lease).await? else { return Ok(false) };
         if !run.ended {
             if let Ending::Completed(completion) = ending {
+                let origin = match completion.state {
+                    Some(NewState::Dismissal(_)) => memory::Origin::Dismissal,
+                    _ => memory::Origin::Model,
+                };
                 for note in &completion.notes {
-                    memory::remember(&mut tx, run.agent_id, note, false).await?;
+                    memory::remember(&mut tx, run.agent_id, note, origin).await?;
                 }
                 if let Some(state) = &completion.state {
                     session::store_state(&mut tx, lease.run_id, state).await?;

@@ -61,8 +61,8 @@ impl Store {
                      ON of_account.account_id = r.account_id
                  WHERE r.status = 'queued'
                    AND (r.in_flight_limit IS NULL OR coalesce(of_account.count, 0) < r.in_flight_limit)
-                   AND (r.command = 'summary' OR (r.session_id, r.head_sha) NOT IN (
-                       SELECT session_id, head_sha FROM busy WHERE command <> 'summary'
+                   AND (r.command = 'summary' OR (r.session_id, r.head_sha, r.command) NOT IN (
+                       SELECT session_id, head_sha, command FROM busy
                    ))
                    AND (coalesce(a.worker, $1) = $1 OR r.created_at < now() - make_interval(secs => $3))
                  ORDER BY coalesce(of_owner.count, 0), turn.taken_at NULLS FIRST, r.created_at

@@ -14,6 +14,8 @@ pub enum HeadAge {
     Behind(CommitId),
     /// An old workflow was run again.
     OldRerun,
+    /// The Git server did not say, so the run supersedes nothing and keeps no other result out.
+    Unknown,
 }
 
 #[derive(Debug)]
@@ -90,7 +92,7 @@ pub(super) async fn store_state(tx: &mut PgConnection, run_id: Uuid, new: &NewSt
 
 fn replaces(new: &NewState, stored: &SessionState) -> bool {
     match new {
-        NewState::Review(_, HeadAge::Current) => true,
+        NewState::Review(_, HeadAge::Current | HeadAge::Unknown) => true,
         NewState::Review(_, HeadAge::Behind(current)) => stored.head_sha != *current,
         NewState::Review(state, HeadAge::OldRerun) => stored.head_sha == state.head_sha,
         NewState::Dismissal(_) => false,

@@ -21,7 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::bench::Bench;
 use self::prepare::Prepared;
-pub use self::shell::Shell;
+pub use self::shell::{Shell, is_writable_path};
 use self::slots::Role;
 use crate::Workspace;
 

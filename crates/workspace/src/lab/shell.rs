@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use plori_review::is_repository_path;
 use plori_sandbox::{Output, Session};
 
 use super::bench::{Bench, REPOSITORY};
@@ -14,7 +15,6 @@ const FILES: &str = "/opt/plori/files";
 const SERVICES_TIME: Duration = Duration::from_secs(120);
 /// How long a command that uses Git waits for the rest of the history.
 const HISTORY_TIME: Duration = Duration::from_secs(5);
-const MAX_PATH_BYTES: usize = 1024;
 
 const AFTER_SETUP: [(&str, &str); 2] = [
     // Bytecode written now could hide an edit made within the same second.
@@ -57,7 +57,9 @@ pub async fn trial(
     command: &str,
     timeout: Duration,
 ) -> Result<Output, LabError> {
-    files.iter().try_for_each(|(path, _)| check_path(path))?;
+    if let Some((path, _)) = files.iter().find(|(path, _)| !is_writable_path(path)) {
+        return Err(LabError::BadPath(format!("{path:?} is not a plain path from the repository's root.")));
+    }
     let revision = revision.await?;
     if let Some(failure) = &revision.failure {
         return Err(LabError::SetupFailed(failure.clone()));
@@ -123,15 +125,7 @@ async fn start_services(bench: &Bench, session: &mut Session, revision: &Prepare
     Ok(problem)
 }
 
-fn check_path(path: &str) -> Result<(), LabError> {
-    let reason = if path.len() > MAX_PATH_BYTES || path.contains(['\0', '\n']) {
-        return Err(LabError::BadPath("A file's path is too long, or holds a line break or NUL.".into()));
-    } else if path.starts_with('/') || path.split('/').any(|part| part == "..") {
-        "must be relative to the repository's root, without `..`"
-    } else if path.split('/').any(|part| part.eq_ignore_ascii_case(".git")) {
-        "must not be inside `.git`"
-    } else {
-        return Ok(());
-    };
-    Err(LabError::BadPath(format!("The path `{path}` {reason}.")))
+/// Whether a trial can be given a file there. The paths reach the sandbox as lines.
+pub fn is_writable_path(path: &str) -> bool {
+    is_repository_path(path) && !path.contains('\n')
 }

@@ -71,13 +71,17 @@ const LANGUAGES: [Language; 5] = [
     },
 ];
 
+/// An empty setting is `setup: off`.
 pub fn choose(setting: Option<&str>, files: &[String], changed: &[String]) -> Vec<Step> {
+    if setting == Some("") {
+        return Vec::new();
+    }
     let files: HashSet<&str> = files.iter().map(String::as_str).collect();
     let mut steps = Vec::new();
     if files.contains(".gitmodules") {
         steps.push(Step::new(Kind::Submodules, ""));
     }
-    match setting.filter(|setting| !setting.trim().is_empty()) {
+    match setting {
         Some(setting) => steps.push(Step { script: setting.into(), ..Step::new(Kind::Setting, "") }),
         None => steps.extend(projects(&files, changed).into_iter().map(|(kind, folder)| Step::new(kind, folder))),
     }
@@ -194,9 +198,9 @@ mod tests {
     }
 
     #[test]
-    fn the_setting_replaces_the_lock_files_unless_it_is_blank() {
+    fn the_setting_replaces_the_lock_files() {
         assert_eq!(chosen(Some("make"), ".gitmodules go.mod", "a.go"), "submodules, the `setup` setting");
-        assert_eq!(chosen(Some(" \n"), "go.mod", "a.go"), "Go");
+        assert_eq!(chosen(Some(""), ".gitmodules go.mod", "a.go"), "");
     }
 
     #[test]

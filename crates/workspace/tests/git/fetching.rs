@@ -22,7 +22,7 @@ async fn a_forks_head_is_compared_with_the_merge_base_on_every_kind_of_server() 
         assert_eq!(run.merge_base, fork_point, "{kind:?}");
         assert_eq!(run.summary().await, ["a.txt: -1 one +1 a.txt 0"]);
         assert_eq!(run.workspace.read(&base, "base.txt").await.unwrap().unwrap(), b"base.txt 1\n");
-        assert_eq!(run.workspace.current_head().await, Some(head.clone()));
+        assert_eq!(run.workspace.current_head().await.unwrap(), Some(head.clone()));
         assert_eq!(run.workspace.parent(&head).await.unwrap(), Some(fork_point.clone()));
         assert_eq!(run.workspace.parent(&fork_point).await.unwrap(), None);
     }
@@ -39,7 +39,7 @@ async fn a_force_pushed_head_is_reviewed_as_it_was_or_called_gone() {
         if kind != Kind::Original {
             let run = bench.run(&base, &event).await;
             assert_eq!(run.summary().await, ["event.txt: +1 event.txt 0"]);
-            assert_eq!(run.workspace.current_head().await, Some(pushed));
+            assert_eq!(run.workspace.current_head().await.unwrap(), Some(pushed));
             drop(run);
             std::fs::remove_dir_all(bench.mirror()).unwrap();
         }
