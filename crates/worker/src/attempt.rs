@@ -16,7 +16,7 @@ use crate::transcript::Transcript;
 use crate::{Worker, persist, review};
 
 /// How long the parts of a stopped review get to report the model requests that they dropped.
-const LAST_WORDS: Duration = Duration::from_millis(500);
+const LAST_WORDS: Duration = Duration::from_secs(2);
 
 pub async fn run(worker: Arc<Worker>, held: Held) {
     if let Err(error) = attempt(&worker, &held).await {

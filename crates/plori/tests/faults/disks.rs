@@ -99,18 +99,18 @@ fn a_damaged_or_lost_disk_costs_a_cold_start_and_nothing_that_was_learnt() {
 
 #[test]
 fn a_stalled_git_server_fails_the_run_with_a_refund_and_a_killed_workers_git_gives_up_too() {
-    let world = World::start(service().role("api").env("PLORI_GIT_STALL_SECONDS", "3"), ScriptedModel::clean());
+    let world = World::start(service().role("api").env("PLORI_GIT_STALL_SECONDS", "4"), ScriptedModel::clean());
     let (mut worker, project) = (start_worker(&world), world.project("octo/shop"));
-    world.github.inject("POST /octo/shop", usize::MAX, Fault::Stall);
+    world.github.inject("/octo/shop", usize::MAX, Fault::Stall);
     let run = world.review(&project, json!({}));
     let url = project.repository.clone_url();
-    wait::until("the fetch", || (world.github.count("POST /octo/shop") > 0).then_some(()));
-    assert!(!mentioning(&url).is_empty());
+    wait::until("Git to start", || mentioning(&url).pop());
+    wait::until("its request", || (world.github.count("/octo/shop") > 0).then_some(()));
     worker.kill();
     age_leases(&world);
     worker.restart();
 
     let page = assert_ends(&world, &run, "fetch_failed");
-    assert_eq!(page["message"], "The Git server sent nothing for 3 s. Run the review again.");
+    assert_eq!(page["message"], "The Git server sent nothing for 4 s. Run the review again.");
     assert_at_rest(&world, [&worker], 0);
 }

@@ -54,7 +54,7 @@ fn a_run_whose_worker_dies_three_times_fails_and_is_refunded() {
 
 #[test]
 fn runs_end_and_are_settled_even_if_no_worker_ever_returns() {
-    let world = World::start(service().role("api").env("PLORI_ABANDON_SECONDS", "600"), model_that_stalls(2));
+    let world = World::start(service().role("api"), model_that_stalls(2));
     let mut worker = start_worker(&world);
     let [waiting, cancelled] = ["ann/shop", "bob/shop"].map(|name| world.review(&world.project(name), json!({})));
     world.model.wait_for_calls(2);

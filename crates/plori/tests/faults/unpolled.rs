@@ -8,30 +8,25 @@ use crate::{assert_at_rest, assert_ends, columns, model_that_stalls, service, wa
 
 #[test]
 fn a_run_that_nobody_polls_is_cancelled_unless_a_key_started_it() {
-    let world = World::start(service().env("PLORI_ABANDON_SECONDS", "3"), model_that_stalls(3));
+    let world = World::start(service(), model_that_stalls(3));
     let [keyed, polled, unpolled] = ["ann/shop", "bob/shop", "cy/shop"].map(|name| world.project(name));
     let key = world.local_key("team");
     let access = world.api.exchange(&keyed.repository.oidc_token(), Some(&key)).access().with_key(&key);
     let keyed = world.api.run(&access, &keyed.request(json!({})));
-    let polled = world.review(&polled, json!({}));
+    let [polled, unpolled] = [polled, unpolled].map(|project| world.review(&project, json!({})));
+    world.model.wait_for_calls(3);
 
     std::thread::scope(|scope| {
-        let job = scope.spawn(|| world.api.finish(&polled));
-        let unpolled = world.review(&unpolled, json!({}));
-        world.api.poll(&unpolled, "after_seq=0&wait=50");
+        scope.spawn(|| world.api.finish(&polled));
+        world.service.sql("update api_clock set seconds = seconds + 60");
+        wait_for_columns(&world, &polled, "poll_deadline - (select seconds from api_clock) > 100", "t");
+        world.service.sql("update api_clock set seconds = seconds + 60");
         wait_for_columns(&world, &unpolled, "cause", "abandoned");
-        // Both are older than the one that was cancelled.
         for run in [&keyed, &polled] {
             assert_eq!(world.api.cancel(run, &Value::Null).ok()["cause"], "client_cancel");
         }
-        job.join().unwrap();
     });
-    world.wait_until_settled();
-    assert_at_rest(
-        &world,
-        [&world.service],
-        world.service.sql("select count(*) from runs where worked").parse().unwrap(),
-    );
+    assert_at_rest(&world, [&world.service], 3);
 }
 
 #[test]
