@@ -103,11 +103,6 @@ impl Repository {
         Pull::open(self.clone(), local, revision, true)
     }
 
-    /// Removes the commits that a force-push left behind.
-    pub fn collect_garbage(&self) {
-        git::run(&self.git_dir(), &["gc", "--quiet", "--prune=now"]);
-    }
-
     pub fn job_token(&self, permissions: Permissions) -> String {
         self.app_token("github-actions", permissions)
     }
