@@ -44,9 +44,9 @@ pub fn clean() -> ModelReply {
     ModelReply::review(json!([]))
 }
 
-/// Waits until the service has ended its idle Git processes, which a real push would not find running.
+/// Real pushes are apart: they find no idle Git process to reuse, and no checkout that was built in the same second.
 pub fn let_cool() {
-    std::thread::sleep(Duration::from_millis(600));
+    std::thread::sleep(Duration::from_millis(1050));
 }
 
 /// It has its own Postgres, which waits for the disk. Set-up has no way out, so nothing depends on a network.

@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::Options;
 use crate::fixtures::{Project, report};
 use crate::samples::{medians, time_command};
-use crate::stage::{Stage, service};
+use crate::stage::{Stage, let_cool, service};
 use crate::table::{Row, Target};
 
 const MANIFEST: &str = r#"[package]
@@ -61,6 +61,7 @@ pub fn measure(options: &Options) -> Vec<Row> {
     stage.play([run(TEST), run(TEST), run(&format!("echo >>src/lib.rs && {TEST}"))]);
     let push = |round| {
         write(RIGHT, round);
+        let_cool();
         let review = stage.review(&project.open_pull());
         [0, 1, 2].map(|turn| review.after_turn(turn, "1 passed"))
     };
@@ -73,6 +74,7 @@ pub fn measure(options: &Options) -> Vec<Row> {
         write(RIGHT, round);
         project.push_main();
         write(&wrong, round);
+        let_cool();
         [stage.review(&project.open_pull()).proof()]
     };
     prove(9);

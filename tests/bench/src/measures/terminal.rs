@@ -9,6 +9,7 @@ use plori_testkit::service::Service;
 use crate::Options;
 use crate::fixtures::{Project, code, label, module};
 use crate::samples::{medians, time, time_command};
+use crate::stage::let_cool;
 use crate::table::Row;
 
 pub fn measure(options: &Options) -> Vec<Row> {
@@ -29,7 +30,7 @@ fn review(options: &Options, name: &str, checkout: &TestRepo) -> Row {
     let mut command = plori.env("PLORI_EGRESS_ALLOW", "none").command();
     command.args(["review", "--base", "HEAD", "--set", "setup=true"]).current_dir(checkout.path());
     // Git reads every file that is as new as its index, and nobody reviews in the second that they check out.
-    std::thread::sleep(std::time::Duration::from_secs(1));
+    let_cool();
     checkout.git(&["status"]);
     let [took, status] = medians((1..8).map(|round| {
         checkout.write(module(1), code(round, 0..50));

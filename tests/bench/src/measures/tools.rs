@@ -70,16 +70,19 @@ pub fn measure(options: &Options, source: &Path) -> Vec<Row> {
     let (pull, report) = project.break_script(0);
     warm_up(&stage, &pull);
     stage.play([report]);
-    let proof = |round| stage.review_with(&project.break_script(round).0, &no_setup()).proof();
+    let review = |round| {
+        let pull = project.break_script(round).0;
+        let_cool();
+        stage.review_with(&pull, &no_setup())
+    };
+    let proof = |round| review(round).proof();
     let (first_proof, proof) = (proof(1), medians((2..5).map(|round| [proof(round)]))[0]);
 
     let calls = uses().map(|it| ModelReply::call(it.tool, it.arguments));
     let run = ModelReply::call("run", json!({"command": "cat zz/invoice.py"}));
     stage.play([&calls[..], &[run.clone(), run]].concat());
     let [tools @ .., first_run, next_run]: [Duration; 9] = medians((5..8).map(|round| {
-        let pull = project.break_script(round).0;
-        let_cool();
-        let review = stage.review_with(&pull, &no_setup());
+        let review = review(round);
         std::array::from_fn(|turn| review.after_turn(turn, uses().get(turn).map_or(RARE, |it| it.expected)))
     }));
 
