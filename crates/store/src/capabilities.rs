@@ -2,12 +2,9 @@
 
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
-use sqlx::types::Json;
-use time::OffsetDateTime;
 use uuid::Uuid;
 
-use crate::credential::{self, CAPABILITY_PREFIX};
-use crate::{Facts, Result, Standing, Store};
+use crate::{Result, Standing, Store, credential};
 
 /// What the OIDC token said about the job that asked.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -16,26 +13,6 @@ pub struct WorkflowJob {
     pub actor: String,
     pub actor_id: Option<i64>,
     pub rerun: bool,
-}
-
-/// A verified OIDC token.
-#[derive(Debug)]
-pub struct Grant {
-    pub facts: Facts,
-    pub job: WorkflowJob,
-    pub jti: String,
-    pub jti_expires_at: OffsetDateTime,
-}
-
-#[derive(Debug)]
-pub enum Minted {
-    Capability {
-        token: SecretString,
-        standing: Box<Standing>,
-    },
-    Replayed,
-    /// No agent has these facts: see [`Store::register`].
-    Unregistered,
 }
 
 #[derive(Debug, Clone)]
@@ -54,44 +31,6 @@ impl Capability {
 }
 
 impl Store {
-    /// One statement that writes one new row and locks no other, so a busy repository is as fast as many quiet ones.
-    /// The caller judges the standing, and calls [`Store::withdraw_capability`] instead of handing out a refused one.
-    pub async fn mint_capability(&self, grant: &Grant, expires_at: OffsetDateTime) -> Result<Minted> {
-        let token = credential::mint(CAPABILITY_PREFIX);
-        let Grant { facts, .. } = grant;
-        let row = sqlx::query!(
-            r#"WITH found AS (
-                   SELECT * FROM standings
-                   WHERE host = $1 AND repository_id = $2 AND NOT enterprise
-                     AND repository = $3 AND owner_id = $4 AND public = $5
-               ), minted AS (
-                   INSERT INTO capabilities (hash, jti_hash, agent_id, generation, job_json, expires_at, jti_expires_at)
-                   SELECT $6, $7, agent_id, generation, $8, $9, $10 FROM found
-                   ON CONFLICT (jti_hash) DO NOTHING
-                   RETURNING 1
-               )
-               SELECT (SELECT to_json(found) FROM found, minted) AS "standing: Json<Box<Standing>>",
-                   EXISTS (SELECT FROM found) OR EXISTS (SELECT FROM capabilities WHERE jti_hash = $7) AS "known!""#,
-            facts.host,
-            facts.repository_id,
-            facts.repository,
-            facts.owner_id,
-            facts.public,
-            credential::hash(token.expose_secret()),
-            credential::hash(&grant.jti),
-            serde_json::to_string(&grant.job)?,
-            expires_at,
-            grant.jti_expires_at,
-        )
-        .fetch_one(&self.pool)
-        .await?;
-        Ok(match row.standing {
-            Some(Json(standing)) => Minted::Capability { token, standing },
-            None if row.known => Minted::Replayed,
-            None => Minted::Unregistered,
-        })
-    }
-
     /// Frees the `jti` too: a refused token has minted nothing.
     pub async fn withdraw_capability(&self, token: &SecretString) -> Result<()> {
         sqlx::query!("DELETE FROM capabilities WHERE hash = $1", credential::hash(token.expose_secret()))

@@ -10,6 +10,7 @@ mod job_tokens;
 mod keys;
 mod links;
 mod memory;
+mod minting;
 mod notices;
 mod owners;
 pub mod postgres;
@@ -27,11 +28,12 @@ use tokio::time::timeout;
 
 pub use accounts::{AccountModel, ApiKey, KeyHolder};
 pub use agents::{AgentSummary, Facts};
-pub use capabilities::{Capability, Grant, Minted, WorkflowJob};
+pub use capabilities::{Capability, WorkflowJob};
 pub use claims::{ClaimOutcome, PendingClaim, TooManyRepositories};
 pub use keys::Keys;
 pub use links::{ClaimLink, ClaimLinkError};
 pub use memory::{MAX_MEMORY_NOTES, MAX_NOTE_CHARS, Memory};
+pub use minting::{Grant, Minted};
 pub use notices::{Topic, Watch};
 pub use quota::{Claimant, Quotas, Refusal, Standing, Terms};
 pub use runs::*;
@@ -50,6 +52,9 @@ pub enum Error {
     Migration(#[from] sqlx::migrate::MigrateError),
     #[error("a stored value could not be read: {0}")]
     Stored(#[from] serde_json::Error),
+    /// Of a statement that several callers shared.
+    #[error(transparent)]
+    Batch(Arc<Error>),
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -65,6 +70,7 @@ impl Error {
                 error,
                 sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut | sqlx::Error::Protocol(_)
             ),
+            Self::Batch(error) => error.is_transient(),
             Self::Migration(_) | Self::Stored(_) => false,
         }
     }
@@ -81,6 +87,7 @@ struct Shared {
     keys: Keys,
     watchers: notices::Watchers,
     job_tokens: job_tokens::JobTokens,
+    batches: minting::Batches,
 }
 
 impl Store {
@@ -106,7 +113,8 @@ impl Store {
                 })
             })
             .connect_lazy_with(options);
-        let shared = Shared { keys, watchers: Default::default(), job_tokens: Default::default() };
+        let shared =
+            Shared { keys, watchers: Default::default(), job_tokens: Default::default(), batches: Default::default() };
         Ok(Self { pool, shared: Arc::new(shared) })
     }
 

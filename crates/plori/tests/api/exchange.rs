@@ -82,6 +82,26 @@ fn a_jti_mints_once_even_in_a_race_or_after_its_agent_is_deleted() {
 }
 
 #[test]
+fn exchanges_that_arrive_together_each_get_their_own_answer() {
+    let world = api_only(&[]);
+    let repositories: Vec<_> = (0..24).map(|number| world.public(&format!("owner-{number}/shop"))).collect();
+    let tokens: Vec<_> = repositories.iter().map(|repository| repository.oidc_token()).collect();
+    // A third of the tokens are spent, a third are of known repositories, and a third are of new ones.
+    for number in (0..24).step_by(3) {
+        world.api.exchange(&tokens[number], None).ok();
+        world.api.access(&repositories[number + 1]);
+    }
+    for (number, reply) in race(&tokens, |token| world.api.exchange(token, None)).into_iter().enumerate() {
+        if number % 3 == 0 {
+            assert!(reply.refused(401, "invalid_oidc_token").contains("already been exchanged"));
+        } else {
+            assert_eq!(reply.text("agent_id"), world.api.access(&repositories[number]).agent_id);
+            world.api.run(&reply.access(), &any_request(&repositories[number]));
+        }
+    }
+}
+
+#[test]
 fn a_repository_that_is_not_public_gets_a_claim_link_and_keeps_its_token() {
     let world = api_only(&[]);
     let key = world.local_key("team");
