@@ -125,9 +125,12 @@ impl Scan {
 
 async fn search(disk: Arc<Disk>, files: Vec<Entry>, pattern: Regex) -> Result<Found, Error> {
     let blobs: Vec<_> = files.iter().map(|file| file.id.clone()).collect();
-    let contents = disk.objects().contents(&blobs).await?;
-    let matches = move |(_, content): &(Entry, Vec<u8>)| !is_binary(content) && pattern.is_match(content);
-    let found = tokio::task::spawn_blocking(move || files.into_iter().zip(contents).filter(matches).collect());
+    let texts = disk.objects().texts(&blobs).await?;
+    let found = tokio::task::spawn_blocking(move || {
+        let files = files.into_iter().zip(texts);
+        let matching = files.filter(|(_, text)| !is_binary(&text.content) && pattern.is_match(&text.content));
+        matching.map(|(file, text)| (file, text.content.clone())).collect()
+    });
     Ok(found.await.map_err(std::io::Error::from)?)
 }
 

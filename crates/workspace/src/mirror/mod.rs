@@ -4,6 +4,7 @@
 //! arrive by rename, so these facts hold whenever a writer is killed, and readers take no lock.
 
 mod objects;
+mod texts;
 mod trees;
 
 use std::collections::{BTreeSet, HashMap};
@@ -50,7 +51,8 @@ struct Cache {
     roots: HashMap<ObjectId, ObjectId>,
     trees: HashMap<ObjectId, Arc<[Entry]>>,
     sizes: HashMap<ObjectId, u64>,
-    /// Entries in all three.
+    texts: HashMap<ObjectId, Arc<texts::Text>>,
+    /// Entries in all four.
     weight: usize,
 }
 
