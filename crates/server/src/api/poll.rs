@@ -8,6 +8,7 @@ use plori_review::{ModelRequest, ReviewResult, Usage};
 use plori_store::{FeedEvent, Page, Topic};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep_until};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
@@ -87,9 +88,8 @@ pub async fn poll_run(
     let after_seq = i32::try_from(query.after_seq.unwrap_or(0)).unwrap_or(i32::MAX);
     let mut feed = state.store.watch(Topic::Feed(run_id));
     loop {
-        // The credential is checked on every pass, since it may be revoked during the wait. The box keeps the
-        // queries' futures out of this one, which thousands of idle polls hold.
-        let page = Box::pin(async { bearer.caller(&state).await?.run(&state, run_id, after_seq).await }).await?;
+        // The credential is checked on every pass, since it may be revoked during the wait.
+        let page = read_page(&state, &bearer, run_id, after_seq).await?;
         let _polling = (!page.ended).then(|| state.polls.enter(run_id, page.seq));
         if !page.ended && !page.token_required && page.events.is_empty() && !wait.is_zero() {
             tokio::select! {
@@ -100,6 +100,14 @@ pub async fn poll_run(
         }
         return Ok(Json(RunPage::new(run_id, page)));
     }
+}
+
+/// The queries' futures are several times the size of a waiting poll. So they live in a box, and when thousands of
+/// polls come at once, as after a restart, only a few have one.
+async fn read_page(state: &AppState, bearer: &Bearer, run_id: Uuid, after_seq: i32) -> Result<Page, ApiError> {
+    static TURNS: Semaphore = Semaphore::const_new(64);
+    let _turn = TURNS.acquire().await;
+    Box::pin(async { bearer.caller(state).await?.run(state, run_id, after_seq).await }).await
 }
 
 impl RunPage {
