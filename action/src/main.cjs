@@ -16,4 +16,6 @@ async function main() {
   await MODES[mode]();
 }
 
+// Once nothing is left to do, this spares the time that Node takes to dismantle itself.
+process.on("beforeExit", () => process.exit());
 main().catch(job.fail);
