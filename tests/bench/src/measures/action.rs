@@ -20,6 +20,10 @@ pub fn both_steps(options: &Options) -> Vec<Row> {
     let stage = Stage::new(options);
     let project = Project::new(stage.repository("orders"));
     super::first_request::warm_up(&stage, &project.add_modules(1..2, 50));
+    // Postgres plans a statement afresh for its first five uses on each connection.
+    for _ in 0..30 {
+        stage.review(&project.repository.open_pull(project.local.path(), "HEAD"));
+    }
     let mut robins = Vec::new();
     let [both, agent, comment] = medians((2..17).map(|round| {
         project.push_main();
