@@ -8,7 +8,10 @@ const { TARGETS } = require("../src/agent/release.cjs");
 const { scratch, serve, step } = require("./harness.cjs");
 
 const NAME = `plori-${TARGETS[`${process.platform} ${process.arch}`]}.tar.gz`;
-const POLL = JSON.stringify({ status: "completed", result: { outcome: "succeeded", markdown: "Reviewed." } });
+const POLL = JSON.stringify({
+  status: "completed",
+  result: { outcome: "succeeded", markdown: "Reviewed.", publication: { comments: [], threads: [] } },
+});
 
 /** Runs standalone mode on a release whose `plori` is that script. */
 async function standalone(t, script, listing = (sum) => `${sum}  ${NAME}\n`) {

@@ -4,6 +4,7 @@ const { readEvent } = require("../event.cjs");
 const { GitHub } = require("../github.cjs");
 const job = require("../job.cjs");
 const { clip, defuse, paragraphs } = require("../text.cjs");
+const { escapeLookalikes, looksSecret } = require("./lookalikes.cjs");
 const { Ended, reportOf, stopped } = require("./report.cjs");
 const { requestFor } = require("./request.cjs");
 const { usageTable, writeLedger } = require("./usage.cjs");
@@ -77,10 +78,11 @@ function timeLimit() {
  */
 function finish({ outcome, markdown, silent, problem, publication }, facts) {
   const usage = facts.poll?.usage ?? facts.poll?.result?.usage;
+  const review = silent ? "" : clip(markdown, MAX_OUTPUT_BYTES);
   job.setOutputs({
     outcome,
-    review: silent ? "" : clip(markdown, MAX_OUTPUT_BYTES),
-    publication: serialise(publication),
+    review,
+    publication: serialise(looksSecret(review) ? { ...publication, markdown: review } : publication),
     "claim-url": facts.claimUrl ?? "",
     "run-id": facts.runId ?? "",
     "session-id": facts.sessionId ?? "",
@@ -104,7 +106,7 @@ function finish({ outcome, markdown, silent, problem, publication }, facts) {
  * @returns {string}
  */
 function serialise(publication) {
-  const json = JSON.stringify(publication);
+  const json = escapeLookalikes(JSON.stringify(publication));
   if (Buffer.byteLength(json) <= MAX_OUTPUT_BYTES) return json;
   return publication.comments?.length ? serialise({ ...publication, comments: publication.comments.slice(0, -1) }) : "";
 }

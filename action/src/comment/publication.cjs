@@ -7,6 +7,7 @@
  * @property {string} kind
  * @property {string} head
  * @property {number} [requestedAt]
+ * @property {string} markdown A copy of the review, where GitHub would drop the output that holds it.
  * @property {string} reviewBody
  * @property {Inline[]} comments
  * @property {Map<string, string>} notes By the id of the closed finding.
@@ -61,11 +62,12 @@ function readPublication(json) {
     head: text(fields.head_sha, /^([0-9a-f]{40}|[0-9a-f]{64})$/),
     requestedAt:
       Number.isSafeInteger(fields.requested_at) && fields.requested_at >= 0 ? fields.requested_at : undefined,
+    markdown: text(fields.markdown),
     reviewBody: text(fields.review_body),
     comments: entries(fields.comments).flatMap(readInline),
     notes: new Map(entries(fields.threads).map((entry) => [entry.finding_id, text(entry.note)])),
     block: fields.block === true,
-    state: text(fields.state, /^[\w.:+/=-]+$/) || undefined,
+    state: text(fields.state, /^[\w.:+/= -]+$/).replaceAll(" ", "") || undefined,
   };
 }
 

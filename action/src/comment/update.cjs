@@ -25,9 +25,10 @@ const MAX_CLOCK_SKEW = 60_000;
  * @returns {Update | undefined} Nothing when there is nothing to post.
  */
 function readUpdate(event) {
-  const [outcome, result] = [job.input("outcome"), job.input("result")];
+  const outcome = job.input("outcome");
   if (!OUTCOMES.includes(outcome)) throw new Error(`outcome must be one of ${OUTCOMES.join(", ")}.`);
   const publication = readPublication(job.input("publication"));
+  const result = job.input("result") || (publication?.markdown ?? "");
   if (!publication && job.input("publication"))
     job.command("warning", "publication is not valid, so only the comment is posted.");
   if (publication?.kind === "silent" || (outcome === "skipped" && !result)) return undefined;

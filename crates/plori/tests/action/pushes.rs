@@ -77,3 +77,15 @@ fn the_rest_is_checked_against_a_reverted_file() {
     scene.push(shop::PATH, shop::BEFORE).review(service.url()).assert_outcome("succeeded");
     assert_has(&model.calls()[before].prompt(), &["checkout.py", shop::PATH, "def discounted"]);
 }
+
+#[test]
+fn a_finding_that_looks_like_a_credential_crosses_between_the_jobs() {
+    let texts = ["Bearer token", "password=pw", "postgres://test:test@localhost", "eyJhbGciOiJub25lIn0"];
+    let mut finding = traced_finding();
+    finding["body"] = texts.map(|text| format!("`{text}`")).join(", ").into();
+    let scene = Scene::new();
+    let agent = scene.opened().review(scene.serve(&ScriptedModel::finding(finding)).url());
+    assert_eq!(agent.job_output("review"), "");
+    assert_has(&scene.comment(), &texts);
+    assert_has(&scene.pull.review_comments()[0].body, &texts);
+}

@@ -80,9 +80,9 @@ impl WorkflowRun {
     }
 
     pub fn comment(&self, agent: &StepResult) -> Step {
-        let step = self.step(Permissions::COMMENT).input("mode", "comment").input("result", agent.output("review"));
+        let step = self.step(Permissions::COMMENT).input("mode", "comment").input("result", agent.job_output("review"));
         let handed_over = ["outcome", "publication", "claim-url", "agent-url"];
-        handed_over.into_iter().fold(step, |step, name| step.input(name, agent.output(name)))
+        handed_over.into_iter().fold(step, |step, name| step.input(name, agent.job_output(name)))
     }
 
     pub fn acknowledge(&self) -> Step {

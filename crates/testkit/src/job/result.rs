@@ -1,6 +1,9 @@
 //! What a step left behind, read as the runner reads it.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use tempfile::TempDir;
 
@@ -18,6 +21,14 @@ impl StepResult {
     /// Empty if it was not set.
     pub fn output(&self, name: &str) -> &str {
         self.outputs.get(name).map_or("", String::as_str)
+    }
+
+    /// The output as another job gets it. Besides real secrets, GitHub masks these shapes and drops what holds them.
+    pub fn job_output(&self, name: &str) -> &str {
+        static MASKS: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"\b(Bearer\s+|(?i:password|pwd)=|eyJhbGciOi)[^\s'";]|://[^\s/:@]+:[^\s/@]*@"#).unwrap()
+        });
+        Some(self.output(name)).filter(|value| !MASKS.is_match(value)).unwrap_or_default()
     }
 
     /// The name and data of everything in the log that the runner would obey.
