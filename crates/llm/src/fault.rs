@@ -85,7 +85,7 @@ impl Complaint {
             Err(_) if body.trim_ascii().starts_with(b"<") => Self::default(),
             Err(_) => Self { message: String::from_utf8_lossy(body).into_owned(), ..Self::default() },
         };
-        Self { status: Some(status), retry_after, ..complaint }
+        Self { status: Some(status), retry_after: retry_after.or(complaint.retry_after), ..complaint }
     }
 
     fn read(holder: &Value) -> Self {
@@ -95,13 +95,14 @@ impl Complaint {
         let texts = |values: &[&Value]| values.iter().filter_map(|value| value.as_str()).collect::<Vec<_>>().join(" ");
         let location = error["loc"].as_array().map(|path| texts(&path.iter().collect::<Vec<_>>()));
         let status = error["code"].as_u64().or_else(|| error["code"].as_str()?.parse().ok());
+        // OpenRouter keeps the words of the provider behind it in `metadata.raw`.
+        let message = texts(&[error, &error["message"], &error["msg"], &error["metadata"]["raw"]]);
         Self {
             status: status.filter(|status| (400..600).contains(status)).map(|status| status as u16),
             codes: texts(&[&error["type"], &error["code"], &error["status"]]).to_lowercase(),
             parameter: location.unwrap_or_else(|| texts(&[&error["param"]])),
-            // OpenRouter keeps the words of the provider behind it in `metadata.raw`.
-            message: texts(&[error, &error["message"], &error["msg"], &error["metadata"]["raw"]]),
-            retry_after: None,
+            retry_after: wait_named_in(&message),
+            message,
         }
     }
 
@@ -133,7 +134,7 @@ impl Complaint {
             _ if self.says(&["content_filter", "content_policy", "invalid_prompt"]) => Kind::Filtered,
             _ if self.says(&["model_not_found", "not_found_error"]) => Kind::NotFound,
             // The model wrote a call that the provider could not parse; another sample may do.
-            _ if self.says(&["tool_use_failed", "json_validate_failed"]) => Kind::Passing,
+            _ if self.says(&["tool_use_failed", "json_validate_failed", "output_parse_failed"]) => Kind::Passing,
             Some(404 | 405) => Kind::NotFound,
             Some(408 | 409 | 425 | 498..) => Kind::Passing,
             Some(_) => Kind::Invalid,
@@ -164,6 +165,22 @@ impl Complaint {
         ]);
         could && (self.parameter == "tools" || (names_tools && unsupported))
     }
+}
+
+/// Gemini, and OpenAI within a stream, send no `Retry-After` but write "retry in 47.4s" or "try again in 1m3s".
+fn wait_named_in(message: &str) -> Option<Duration> {
+    let (_, rest) = ["retry in ", "try again in "].iter().find_map(|lead| message.split_once(lead))?;
+    let wait = rest.split_whitespace().next()?.trim_end_matches(['.', ',']);
+    let number = |text: &str| text.parse::<f64>().ok();
+    let seconds = match wait.strip_suffix("ms") {
+        Some(milliseconds) => number(milliseconds)? / 1000.0,
+        None => {
+            let wait = wait.strip_suffix('s')?;
+            let (minutes, seconds) = wait.split_once('m').unwrap_or(("0", wait));
+            number(minutes)? * 60.0 + number(seconds)?
+        }
+    };
+    Duration::try_from_secs_f64(seconds).ok()
 }
 
 impl Fault {

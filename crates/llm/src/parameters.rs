@@ -14,6 +14,7 @@ pub(crate) struct Parameters {
     pub temperature: Option<f64>,
     pub effort: Option<String>,
     pub json_mode: bool,
+    pub stream: bool,
     pub usage_in_stream: bool,
     pub encrypted_reasoning: bool,
     pub automatic_caching: bool,
@@ -29,6 +30,7 @@ pub(crate) enum Change {
     DropEffort,
     DisableReasoning,
     DropJsonMode,
+    DropStream,
     DropStreamUsage,
     DropEncryptedReasoning,
     DropAutomaticCaching,
@@ -52,6 +54,7 @@ impl Parameters {
             temperature: options.temperature,
             effort: options.effort().filter(|_| !has_no_effort).map(str::to_owned),
             json_mode: options.json_mode && api != Api::Messages,
+            stream: true,
             usage_in_stream: api == Api::Chat,
             encrypted_reasoning: api == Api::Responses,
             automatic_caching: api == Api::Messages
@@ -82,6 +85,7 @@ impl Parameters {
                 Some(Change::DropEffort)
             }
             "response_format" | "json_object" | "json" | "format" if self.json_mode => Some(Change::DropJsonMode),
+            "stream" if self.stream && complaint.parameter == "stream" => Some(Change::DropStream),
             "stream_options" | "include_usage" if self.usage_in_stream => Some(Change::DropStreamUsage),
             "include" | "encrypted" if self.encrypted_reasoning => Some(Change::DropEncryptedReasoning),
             "cache_control" if self.automatic_caching => Some(Change::DropAutomaticCaching),
@@ -117,6 +121,7 @@ impl Parameters {
             Change::DropEffort => self.effort = None,
             Change::DisableReasoning => (self.effort, self.reasoning_disabled) = (Some("none".into()), true),
             Change::DropJsonMode => self.json_mode = false,
+            Change::DropStream => (self.stream, self.usage_in_stream) = (false, false),
             Change::DropStreamUsage => self.usage_in_stream = false,
             Change::DropEncryptedReasoning => self.encrypted_reasoning = false,
             Change::DropAutomaticCaching => self.automatic_caching = false,

@@ -91,7 +91,9 @@ impl Transport {
             Err(_) => {}
         }
         turn.map_err(|fault| match fault {
-            Fault::Complaint(complaint) => Fault::Complaint(Complaint { retry_after, ..complaint }),
+            Fault::Complaint(complaint) => {
+                Fault::Complaint(Complaint { retry_after: retry_after.or(complaint.retry_after), ..complaint })
+            }
             other => other,
         })
     }

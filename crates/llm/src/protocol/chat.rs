@@ -101,12 +101,14 @@ impl Decoder for Assembly {
     }
 
     fn finish(self: Box<Self>) -> Option<Turn> {
-        let stop = match self.finish_reason?.as_str() {
+        let stop = match self.finish_reason?.to_ascii_lowercase().as_str() {
+            reason if reason.contains("malformed_function_call") => return None,
             "error" | "abort" | "insufficient_system_resource" => return None,
             "length" | "max_tokens" => Stop::OutputCap,
             "model_length" | "model_context_window_exceeded" => Stop::WindowFull,
             _ if !self.refusal.is_empty() => Stop::Refused(self.refusal),
-            "content_filter" | "refusal" => Stop::filtered(),
+            "refusal" | "safety" | "recitation" | "prohibited_content" => Stop::filtered(),
+            reason if reason.starts_with("content_filter") => Stop::filtered(),
             _ => Stop::Finished,
         };
         let is_silent = self.calls.is_empty() && self.text.trim().is_empty();

@@ -79,7 +79,7 @@ impl Request<'_> {
     pub(super) fn write_fields(&self, out: &mut Writer, fields: impl IntoIterator<Item = (&'static str, Value)>) {
         let shared = [
             ("model", json!(self.endpoint.models[self.model])),
-            ("stream", json!(true)),
+            ("stream", json!(self.parameters.stream)),
             ("temperature", json!(self.parameters.temperature)),
             ("cache_control", json!(self.parameters.automatic_caching.then(|| json!({"type": "ephemeral"})))),
         ];

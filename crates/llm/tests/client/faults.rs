@@ -45,6 +45,29 @@ async fn retry_after_is_sat_out_unless_it_outlasts_the_run() {
 }
 
 #[tokio::test]
+async fn a_wait_that_only_the_message_names_is_honoured() {
+    for limited in [
+        ModelReply::error(429, "Quota exceeded.\nPlease retry in 86400.4s."),
+        ModelReply::error(429, "Please try again in 1440m0s. Or upgrade."),
+        ModelReply::error_in_stream("Rate limit reached. Please try again in 86400000ms."),
+    ] {
+        let model = ScriptedModel::sequence([limited]);
+        let error = Run::new(&model, Api::Chat).ask("diff").await.unwrap_err().to_string();
+        assert!(error.contains("a wait of 86400 s"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_garbled_sample_is_drawn_again_and_a_filtered_one_is_a_refusal() {
+    let ending = |reason| ModelReply::http(200, json!({"choices": [{"message": {}, "finish_reason": reason}]}));
+    let unparsed = ModelReply::http(400, json!({"error": {"code": "output_parse_failed"}}));
+    let model =
+        ScriptedModel::sequence([ending("function_call_filter: MALFORMED_FUNCTION_CALL"), unparsed, ending("SAFETY")]);
+    assert!(matches!(Run::new(&model, Api::Chat).ask("diff").await, Err(Error::Refused { .. })));
+    assert_eq!(model.count(), 3);
+}
+
+#[tokio::test]
 async fn a_dead_endpoint_fails_with_its_reason() {
     let model = ScriptedModel::start(|_| ModelReply::error(500, "disk full"));
     // Bound, so that nothing else can take the port, but not listening.

@@ -26,6 +26,7 @@ async fn a_rejection_changes_that_one_field_for_the_rest_of_the_run() {
     let saying = |message: &str| ModelReply::error(400, message);
     let validator =
         json!({"detail": [{"loc": ["body", "stream_options"], "msg": "Extra", "input": {"temperature": 1}}]});
+    let unverified = ModelReply::http(400, json!({"error": {"param": "stream", "message": "Get verified first."}}));
     for (api, rejection, expected) in [
         (Chat, saying("'temperature' does not support 0.2 with reasoning"), json!({"temperature": null})),
         (
@@ -42,6 +43,8 @@ async fn a_rejection_changes_that_one_field_for_the_rest_of_the_run() {
         (Chat, ModelReply::error(422, "response_format is unavailable"), json!({"response_format": null})),
         (Chat, saying("`reasoning_effort` is not supported with this model"), json!({"reasoning_effort": null})),
         (Chat, ModelReply::http(422, validator), json!({"stream_options": null})),
+        (Chat, unverified.clone(), json!({"stream": false, "stream_options": null})),
+        (Responses, unverified, json!({"stream": false})),
         (Responses, saying("Unsupported parameter: 'reasoning.effort'"), json!({"reasoning": null})),
         (Responses, saying("Encrypted content is not supported with this model."), json!({"include": null})),
         (Responses, saying("'text.format' of type 'json_object' is not supported"), json!({"text": null})),
