@@ -22,8 +22,8 @@ const SKILL_PATHS: [&str; 2] = [".claude/skills/plori/SKILL.md", ".agents/skills
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The service's address. Without it, the workflow reads the repository's variable of this name
-    #[arg(long, env = "PLORI_API_BASE", value_name = "URL", value_parser = values::secure_url)]
+    /// The service's address. Without it, the workflow reads the repository's variable PLORI_API_BASE
+    #[arg(long, value_name = "URL", value_parser = values::secure_url)]
     api_base: Option<String>,
     /// Reach the service with the secret PLORI_API_KEY, as this agent from its dashboard
     #[arg(long, value_name = "ID", conflicts_with = "standalone")]

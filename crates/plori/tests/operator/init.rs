@@ -138,7 +138,8 @@ fn enterprise_server_gets_its_own_copy_of_the_workflow_and_the_action() {
 fn the_skill_is_installed_alone_from_any_folder() {
     let repo = TestRepo::new();
     repo.write("src/a.py", "");
-    run(service().command().args(["init", "--skill"]).current_dir(repo.path().join("src"))).expect(0, &[]);
+    let with_a_service = service().env("PLORI_API_BASE", "https://review.example.com");
+    run(with_a_service.command().args(["init", "--skill"]).current_dir(repo.path().join("src"))).expect(0, &[]);
     assert!(read(&repo, ".claude/skills/plori/SKILL.md").starts_with("---\nname: plori\n"));
     assert!(!repo.path().join(".github").exists());
 

@@ -98,11 +98,19 @@ jobs:
     steps:
       - run: make test
       - uses: AntonGulin/robin@main
-        with: {model: '${{ vars.MODEL }}', llm-api-key: '${{ env.KEY }}', github-token: '${{ secrets.BOT }}', request-changes: true}
+        with: {model: '${{ vars.MODEL }}', llm-api-key: '${{ env.KEY }}', github-token: '${{ secrets.BOT }}', request-changes: true,
+          review-instructions: '${{ secrets.PROMPT }}'}
 ";
     let repo = with_robin(mixed);
     repo.write(SETTINGS, "request-changes: false").write(".github/robin.yml", "# Old\n\nmax-comments: 2\n");
-    init(&repo, &[]).expect(0, &["remove Robin from it by hand", "llm-api-key was not carried over"]);
+    init(&repo, &[]).expect(
+        0,
+        &[
+            "remove Robin from it by hand",
+            "llm-api-key was not carried over",
+            "review-instructions was not carried over",
+        ],
+    );
 
     assert_eq!(read(&repo, OLD), mixed);
     assert_eq!(

@@ -57,7 +57,7 @@ impl<'a> Robin<'a> {
         if let Some(triggers) = self.triggers() {
             caller.triggers = serde_saphyr::to_string(&triggers)?;
         }
-        caller.condition = text(&self.job["if"]).filter(|condition| !needs_its_job(condition));
+        caller.condition = text(&self.job["if"]).filter(|condition| !needs_its_job(condition, false));
         if self.step.is_some_and(|step| step.get("if").is_some())
             || (self.job.get("if").is_some() && caller.condition.is_none())
         {
@@ -86,7 +86,8 @@ impl<'a> Robin<'a> {
                 "use-json-response-mode" => (&mut settings, "json-response-mode"),
                 name => (&mut settings, name),
             };
-            if value.contains("${{") && needs_its_job(&value) {
+            let is_secret = ["llm-api-key", "llm-base-url", "model", "github-token"].contains(&name.as_str());
+            if value.contains("${{") && needs_its_job(&value, is_secret) {
                 changes.note(format!("Robin's {name} was not carried over, since it depends on the rest of its job."));
             } else {
                 target.insert(new_name.into(), value);
@@ -128,9 +129,13 @@ impl<'a> Robin<'a> {
     }
 }
 
-/// Whether an expression reads something that a job which calls a workflow does not have.
-fn needs_its_job(expression: &str) -> bool {
+/// Whether an expression reads something that a job which calls a workflow does not have. Only its `secrets:` may
+/// read a secret.
+fn needs_its_job(expression: &str, is_secret: bool) -> bool {
     let names = expression.split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c));
     let mut contexts = names.filter_map(|name| Some(name.split_once('.')?.0));
-    contexts.any(|context| ["env", "steps", "needs", "matrix", "inputs"].contains(&context))
+    contexts.any(|context| {
+        ["env", "steps", "needs", "matrix", "inputs", "runner", "job"].contains(&context)
+            || (context == "secrets" && !is_secret)
+    })
 }
