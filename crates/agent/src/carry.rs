@@ -113,8 +113,8 @@ async fn rerun(run: &Run, tracked: &mut TrackedFinding) -> Option<(String, Strin
     let proof = finding.proof.as_mut()?;
     let _turn = run.shared.proofs.acquire().await;
     let now = on_head(run, lab, &proof.repro).await;
-    // Failed set-up says nothing about the finding. Its proof stands, and is run again on the next push.
-    if now.outcome == TrialOutcome::CannotStart && run.setup_problem().is_some() {
+    // A failed set-up or a killed process says nothing about the finding. Its proof stands until the next push.
+    if now.outcome == TrialOutcome::CannotStart && now.exit_code.is_none() {
         return None;
     }
     let last: &mut Trial = proof.trials.iter_mut().find(|trial| trial.revision == Revision::Head)?;

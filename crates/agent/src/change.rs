@@ -46,7 +46,7 @@ impl Change {
             }
         }
         let mut diffs = workspace.diffs(&merge_base, &request.head_sha, &wanted).await?;
-        diffs.retain(|diff| unreadable_because(diff).map(|reason| skip(&diff.file, reason)).is_none());
+        diffs.retain(|diff| unreadable_because(diff, &rules).map(|reason| skip(&diff.file, reason)).is_none());
         diffs.sort_by(|a, b| a.file.path.cmp(&b.file.path));
         skipped.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(Self { merge_base, files, diffs, skipped })
@@ -88,9 +88,10 @@ impl Change {
     }
 }
 
-fn unreadable_because(diff: &FileDiff) -> Option<&'static str> {
+fn unreadable_because(diff: &FileDiff, rules: &SkipRules) -> Option<&'static str> {
     match &diff.patch {
         Patch::Opaque(opaque) => Some(opaque.reason()),
+        Patch::Text(_) if rules.brings_back(&diff.file.path) => None,
         Patch::Text(hunks) => {
             let mut lines = hunks.iter().flat_map(|hunk| &hunk.lines);
             lines.any(|line| line.text.len() > MINIFIED_LINE_BYTES).then_some("minified")

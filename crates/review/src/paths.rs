@@ -68,6 +68,11 @@ impl SkipRules {
         builder.build().map(Self)
     }
 
+    /// Whether a `!pattern` names it.
+    pub fn brings_back(&self, path: &str) -> bool {
+        self.0.matched_path_or_any_parents(path, false).is_whitelist()
+    }
+
     /// Why `path` is left out, if it is. `generated` is what the base commit's attributes say of it.
     pub fn reason(&self, path: &str, generated: bool) -> Option<&'static str> {
         let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));

@@ -123,3 +123,17 @@ async fn a_model_error_that_the_repository_brought_about_is_not_the_services_fau
         assert_eq!(failure.code.is_service_fault(), is_service_fault, "{failure}");
     }
 }
+
+#[tokio::test]
+async fn a_set_up_list_stops_at_its_first_failure() {
+    let mut pull = Pull::with_bug_and(&[(FILE, "setup: ['true', '(exit 7) && echo built', 'true']")]);
+    let markdown = pull.review(&ScriptedModel::finding(proved_bug())).await.markdown;
+    assert!(markdown.contains("exited with 7"), "{markdown}");
+}
+
+#[tokio::test]
+async fn a_negated_pattern_brings_back_a_file_with_a_very_long_line() {
+    let mut pull = Pull::on_base(&[(FILE, "skip-paths: ['!page.html']")]);
+    pull.push(&[("page.html", &"x;".repeat(30_000)), ("other.html", &"x;".repeat(30_000))]);
+    assert_eq!(pull.review(&ScriptedModel::clean()).await.coverage.reviewed, ["page.html"]);
+}

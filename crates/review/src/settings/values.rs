@@ -209,6 +209,9 @@ impl SettingValue for RepoPath {
     }
 }
 
+/// Goes between a list's commands, as `set -e` alone lets `a && b` fail in `a`.
+const STOP_ON_FAILURE: &str = "\n(exit $?)\n";
+
 impl SettingValue for Script {
     fn parse(value: &Value) -> Result<Self, String> {
         if is_off(value) || word(value) == "none" {
@@ -219,7 +222,7 @@ impl SettingValue for Script {
                 .iter()
                 .map(scalar)
                 .collect::<Option<Vec<_>>>()
-                .map(|steps| format!("set -e\n{}", steps.join("\n"))),
+                .map(|steps| format!("set -e\n{}", steps.join(STOP_ON_FAILURE))),
             _ => scalar(value),
         };
         let script = script.filter(|script| !script.contains('\0')).ok_or("a shell command or a list of them")?;

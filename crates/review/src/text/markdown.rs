@@ -103,7 +103,9 @@ impl Writer {
 
     fn push_code(&mut self, code: &str) {
         self.flush_prose();
-        if self.out.ends_with('`') {
+        // GitHub's autolinks run to the next space, and would swallow the backtick that keeps the code inert.
+        let word = self.out.rsplit([' ', '\n']).next().unwrap_or_default().to_ascii_lowercase();
+        if word.ends_with('`') || word.contains("://") || word.contains("www.") {
             self.out.push(' ');
         }
         self.out += &code_span(code);

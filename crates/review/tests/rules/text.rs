@@ -88,3 +88,10 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn an_address_cannot_run_into_the_code_after_it() {
+    for address in ["http://a.example/", "WWW.a.example/", "http://a.example/\u{a0}"] {
+        assert_eq!(safe_markdown(&format!("{address}`<img src=x>`")), format!("{address} `<img src=x>`"));
+    }
+}

@@ -178,7 +178,9 @@ async fn move_to(
         outcome => return outcome,
     }
     match attempt(true).await {
-        Err(LabError::SetupFailed(_)) => {}
+        // Other runs share the mirror, and fetching it again cures none of these.
+        Err(LabError::SetupFailed(cause))
+            if !["too long", "killed", "timed out"].iter().any(|it| cause.contains(it)) => {}
         outcome => return outcome,
     }
     bench.with_workspace(|workspace| async move { workspace.repair(commit).await }).await?;

@@ -207,7 +207,7 @@ impl Mirror {
         for entry in fs::read_dir(&self.dir)?.chain(fs::read_dir(self.objects_dir()).into_iter().flatten()) {
             let entry = entry?;
             match entry.file_name().to_str() {
-                Some("objects" | "writer") => {}
+                Some("objects") => {}
                 _ if entry.file_type()?.is_dir() => fs::remove_dir_all(entry.path())?,
                 _ => fs::remove_file(entry.path())?,
             }
@@ -226,9 +226,10 @@ impl Mirror {
         Ok(())
     }
 
-    /// The kernel releases this lock when its holder dies, so it is never stale.
+    /// The kernel releases this lock when its holder dies, so it is never stale. It lies beside the mirror, as a
+    /// sandbox that could read it could also hold it.
     async fn lock(&self) -> io::Result<File> {
-        let file = File::create(self.dir.join("writer"))?;
+        let file = File::create(self.dir.with_extension("lock"))?;
         tokio::task::spawn_blocking(move || file.lock().map(|()| file)).await?
     }
 }

@@ -6,7 +6,8 @@ with_npm() {
   # `npm ci` starts from nothing, so skip it if nothing that it reads has changed and no install script builds anything.
   inputs=$({ node --version && git ls-files --stage -- '*package.json' '*package-lock.json' '*shrinkwrap.json' '*.npmrc' '*.tgz'; } | sha256sum)
   stamp=node_modules/.plori-inputs
-  if [ "$(cat "$stamp" 2>/dev/null)" = "$inputs" ] && ! git grep -qE '"(pre|post)?(install|prepare)" *:' -- '*package.json'; then
+  if [ "$(cat "$stamp" 2>/dev/null)" = "$inputs" ] && [ -z "$(git ls-files '*binding.gyp')" ] &&
+    ! git grep -qE '"(pre|post)?(install|prepare)" *:' -- '*package.json'; then
     echo 'The packages are up to date.'
     return
   fi

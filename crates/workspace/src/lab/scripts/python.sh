@@ -45,6 +45,11 @@ while wanted:
 SCRIPT
 }
 
+# What is compiled from these stays in the checkout, where it could pass for another commit's.
+has_native_code() {
+  [ -n "$(git ls-files '*.c' '*.cc' '*.cpp' '*.cxx' '*.pyx' '*.rs' '*.f90' | head -n 1)" ]
+}
+
 with_uv() {
   if ! command -v uv >/dev/null; then
     PATH=$PLORI_MACHINE_PATH python3 -m venv "$HOME/.plori/uv"
@@ -54,6 +59,10 @@ with_uv() {
   fi
   # Extras and groups can conflict with each other, so the plain project is the fallback.
   sync='uv sync --frozen --all-packages'
+  if has_native_code; then
+    # uv builds the repository's own packages again only when their metadata changes.
+    sync="$sync $(awk -F'"' '/^name = /{name=$2} /^source = \{ (editable|directory) /{print "--reinstall-package=" name}' uv.lock)"
+  fi
   with_groups="$sync $(test_groups | sed 's/^/--group=/')"
   $with_groups --all-extras || $with_groups || $sync
   [ -x .venv/bin/pytest ] || uv pip install --quiet --python .venv pytest || true
@@ -71,10 +80,14 @@ with_pip() {
     [ ! -f "$file" ] || $install --requirement "$file"
   done
   if [ -f setup.py ] || grep -qsE '^\[(project|build-system|tool\.poetry)\]' pyproject.toml; then
-    # Many applications cannot be installed at all, which matters only if that is how they get their dependencies.
-    $install --editable '.[test,tests,testing]' || [ -f requirements.txt ] ||
-      ! grep -qsE 'install_requires|poetry\.dependencies|^dependencies *= *\[ *($|[^] ])' pyproject.toml setup.py setup.cfg ||
-      exit 1
+    # Many applications cannot be installed at all, which matters only if that is how they get their dependencies, or if an
+    # earlier build is lying there.
+    if ! $install --editable '.[test,tests,testing]'; then
+      if has_native_code && [ -n "$(git ls-files --others '*.so' ':!.venv' | head -n 1)" ]; then exit 1; fi
+      [ -f requirements.txt ] ||
+        ! grep -qsE 'install_requires|poetry\.dependencies|^dependencies *= *\[ *($|[^] ])' pyproject.toml setup.py setup.cfg ||
+        exit 1
+    fi
   fi
   for group in $(test_groups); do
     group_requirements "$group" >"$PLORI_SCRATCH/group.txt"

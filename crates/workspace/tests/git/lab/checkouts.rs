@@ -129,3 +129,18 @@ async fn nothing_that_set_up_plants_is_run_or_followed_by_the_next_checkout() {
     assert_eq!(fs::read_to_string(outside.path().join("file")).unwrap(), "untouched");
     site.finish().await;
 }
+
+#[tokio::test]
+async fn a_command_that_locks_what_it_can_see_of_the_mirror_holds_up_no_fetch() {
+    let site = Site::new();
+    let base = site.commit(&[("file", "1")]);
+    let script = "for file in /mirror.git/*; do [ -f $file ] && flock $file sleep 600 & done; sleep 1";
+    let holder = LabPlan { services: Some(script.into()), ..site.plan(&base, &site.commit(&[("file", "3")])) };
+    let holder = site.lab(&holder).await;
+    let mut shell = holder.shell();
+    assert_eq!(said(&mut shell, "ls /mirror.git/HEAD").await, "/mirror.git/HEAD");
+    let next = site.plan(&base, &site.commit(&[("file", "4")]));
+    tokio::time::timeout(Duration::from_secs(120), site.workspace(&next)).await.unwrap();
+    drop((shell, holder));
+    site.finish().await;
+}

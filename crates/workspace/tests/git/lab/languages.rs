@@ -198,3 +198,26 @@ async fn go_set_up_needs_the_proxy_only_if_go_will_ignore_the_vendor_folder() {
         site.finish().await;
     }
 }
+
+#[tokio::test]
+async fn uv_compiles_a_project_again_when_only_its_native_code_changes() {
+    let backend = r#"
+import os, shutil, zipfile
+def build_editable(folder, *_, **__):
+    shutil.copy("native.c", "native.so")
+    with zipfile.ZipFile(os.path.join(folder, "app-0-py3-none-any.whl"), "w") as wheel:
+        wheel.writestr("app-0.dist-info/METADATA", "Metadata-Version: 2.1\nName: app\nVersion: 0\n")
+        wheel.writestr("app-0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr("app-0.dist-info/RECORD", "")
+    return "app-0-py3-none-any.whl"
+"#;
+    let project = "[project]\nname = 'app'\nversion = '0'\nrequires-python = '>=3.8'\n\
+                   [build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']";
+    let site = Site::new();
+    site.repo.write("pyproject.toml", project).write("backend.py", backend).write(".gitignore", "*.so");
+    as_author(&site, "", "uv lock --offline", []);
+    let (base, head) = (site.commit(&[("native.c", "old")]), site.commit(&[("native.c", "new")]));
+    let plan = LabPlan { env: [("UV_OFFLINE".into(), "1".into())].into(), ..untrusted(site.plan(&base, &head)) };
+    assert_eq!(site.review(&plan, "cat native.so").await, "new");
+    site.finish().await;
+}
