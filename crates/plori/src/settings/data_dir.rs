@@ -12,7 +12,7 @@ use secrecy::SecretString;
 const LOCK: &str = "server.lock";
 const SECRET: &str = "secret";
 /// A command that asks whether a server is running holds the lock for a moment. So does a killed server's child that had
-/// yet to `exec`, and on a busy machine that takes seconds.
+/// yet to `exec`, and on a busy machine may be slow to.
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct DataDir(PathBuf);

@@ -9,9 +9,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{io, mem};
 
 use nix::sched::{CloneFlags, clone, setns};
-use nix::sys::signal::{SigSet, SigmaskHow};
+use nix::sys::prctl::set_pdeathsig;
+use nix::sys::signal::{SIGKILL, SigSet, SigmaskHow};
 use nix::sys::wait::{WaitPidFlag, waitpid};
-use nix::unistd::{getegid, geteuid};
+use nix::unistd::{getegid, geteuid, getpid, getppid};
 
 use super::{During, checked};
 use crate::Error;
@@ -62,8 +63,12 @@ fn in_child<T>(namespaces: CloneFlags, work: impl Fn() -> T) -> io::Result<T> {
     let mut stack = vec![0; STACK_BYTES];
     let flags = namespaces | CloneFlags::CLONE_VM | CloneFlags::CLONE_VFORK | CloneFlags::CLONE_FILES;
     let signals = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
+    let service = getpid();
     let run = Box::new(|| {
-        result = catch_unwind(AssertUnwindSafe(&work)).ok();
+        // Left behind, it could wait for ever on a dead thread's lock, and keep the service's files and port open.
+        if set_pdeathsig(SIGKILL).is_ok() && getppid() == service {
+            result = catch_unwind(AssertUnwindSafe(&work)).ok();
+        }
         0
     });
     // SAFETY: with CLONE_VFORK this thread sleeps until the child has exited, so the child alone uses its borrows and
@@ -91,4 +96,37 @@ pub fn listen(port: u16) -> io::Result<TcpListener> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
     listener.set_nonblocking(true)?;
     Ok(listener)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::{Command, Stdio};
+    use std::time::Duration;
+
+    use plori_testkit::process::is_running;
+    use plori_testkit::wait::until;
+
+    use super::*;
+
+    /// It starts this program again to play the service.
+    #[test]
+    fn a_child_that_is_stuck_dies_with_the_service() {
+        const PID_FILE: &str = "PLORI_TEST_PID_FILE";
+        if let Some(file) = std::env::var_os(PID_FILE) {
+            let stuck = || {
+                fs::write(&file, getpid().to_string()).unwrap();
+                std::thread::sleep(Duration::from_secs(300));
+            };
+            return in_child(CloneFlags::empty(), stuck).unwrap();
+        }
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut service = Command::new(std::env::current_exe().unwrap());
+        service.args(["--exact", std::thread::current().name().unwrap()]).env(PID_FILE, file.path());
+        let mut service = service.stdout(Stdio::null()).spawn().unwrap();
+        let child = until("the child to start", || fs::read_to_string(&file).unwrap().parse().ok());
+        assert!(child != service.id() && is_running(child));
+        service.kill().unwrap();
+        service.wait().unwrap();
+        until("the child to die", || (!is_running(child)).then_some(()));
+    }
 }
