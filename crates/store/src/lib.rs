@@ -16,6 +16,8 @@ mod owners;
 pub mod postgres;
 mod quota;
 mod runs;
+#[cfg(test)]
+mod stored_tests;
 mod upkeep;
 
 use std::sync::Arc;

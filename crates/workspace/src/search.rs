@@ -125,7 +125,7 @@ impl Scan {
 
 async fn search(disk: Arc<Disk>, files: Vec<Entry>, pattern: Regex) -> Result<Found, Error> {
     let blobs: Vec<_> = files.iter().map(|file| file.id.clone()).collect();
-    let texts = disk.objects().texts(&blobs).await?;
+    let texts = disk.mirror().texts(&blobs).await?;
     let found = tokio::task::spawn_blocking(move || {
         let files = files.into_iter().zip(texts);
         let matching = files.filter(|(_, text)| !is_binary(&text.content) && pattern.is_match(&text.content));

@@ -45,7 +45,7 @@ impl Workspace {
     pub(crate) fn new(disk: Arc<Disk>, server: Option<Server>) -> Self {
         let backfill = Backfill::default();
         let owner = Arc::new(backfill.guard());
-        let epoch = AtomicU64::new(disk.objects().epoch());
+        let epoch = AtomicU64::new(disk.mirror().epoch());
         let run = Run { disk, server, backfill, prepared: Mutex::default(), epoch, changes: Mutex::default() };
         Self { run: Arc::new(run), _owner: Some(owner) }
     }
@@ -64,7 +64,7 @@ impl Workspace {
     }
 
     pub(crate) fn mirror(&self) -> &Mirror {
-        self.run.disk.objects()
+        self.run.disk.mirror()
     }
 
     pub(crate) fn limits(&self) -> &Limits {

@@ -87,6 +87,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn what_version_1_0_left_in_a_comment_opens() {
+        let range = ReviewRequest::for_range(
+            "Octo/shop".into(),
+            "a".repeat(40).parse().unwrap(),
+            "b".repeat(40).parse().unwrap(),
+        );
+        let seal = Seal::new(Some(&"a model key".into()), &ReviewRequest { pull_number: Some(7), ..range }).unwrap();
+        let text = "v1.jYzBDYQwDAR78ZsKaOV0ikyyBIu7gOIAD5TeMQoFsK8djXZPmsDB6cTU0/Ay1NEfOcINrHi2/DK2laQlb77Ik\
+                    tQFidBiB97MKD8o9We9awqSotHn25FfdmSOMEcZu+BAaEZnWdcGtV4.b2feuoiS4v+nfRs6Zb62vqzclAOuwk8Sgt2KVm4omh4";
+        assert_eq!(seal.open(text).unwrap().head_sha.as_str(), "b".repeat(40));
+    }
+
+    #[test]
     fn no_altered_state_opens() {
         let seal = Seal(hmac::Key::new(hmac::HMAC_SHA256, b"a key"));
         let state: SessionState = serde_json::from_value(json!({

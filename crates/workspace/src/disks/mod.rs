@@ -119,12 +119,7 @@ impl Disk {
         self.shelf.sandbox.as_ref()
     }
 
-    /// The mirror's folder.
-    pub fn mirror(&self) -> &Path {
-        self.mirror.dir()
-    }
-
-    pub fn objects(&self) -> &Mirror {
+    pub fn mirror(&self) -> &Mirror {
         &self.mirror
     }
 

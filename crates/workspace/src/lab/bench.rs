@@ -90,7 +90,7 @@ impl Bench {
 
     pub fn spec(&self, storage: Storage, hold: Arc<impl Send + Sync + 'static>) -> Spec {
         let borrowed = self.disk.borrowed_objects().into_iter().map(|folder| (folder.clone(), folder));
-        let folders = borrowed.chain([(self.disk.mirror().to_owned(), MIRROR.into())]).collect();
+        let folders = borrowed.chain([(self.disk.mirror().dir().to_owned(), MIRROR.into())]).collect();
         Spec { folders, hold: Some(Arc::new((hold, self.disk.clone()))), ..Spec::new(storage, self.layers()) }
     }
 
