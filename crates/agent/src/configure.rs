@@ -44,7 +44,7 @@ pub(crate) async fn configure(
     if let Some(proposed) = proposed {
         let problems = settings::load(&path, &proposed, &BTreeMap::new());
         for problem in problems.map_or_else(|error| vec![error.to_string()], |proposed| proposed.notices) {
-            transcript.notice(format!("In this pull request's settings: {problem}"));
+            transcript.notice(format!("In this change's settings: {problem}"));
         }
     }
     loaded.notices.into_iter().for_each(|notice| transcript.notice(notice));

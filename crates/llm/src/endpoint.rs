@@ -107,7 +107,7 @@ impl Endpoint {
     ) -> Result<Self, Error> {
         let base_url = provider::normalise(unquoted(base_url)).ok_or_else(|| {
             Error::config(format!(
-                "Set {} to a URL that starts with https://, such as https://api.openai.com/v1.",
+                "Set {} to a URL that starts with https://, such as https://api.openai.com/v1, or with http:// for a local server.",
                 names.url
             ))
         })?;

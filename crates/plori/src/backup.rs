@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 use plori_store::postgres::{ManagedPostgres, Programs};
 use url::Url;
 
@@ -20,11 +20,7 @@ pub struct Args {
 
 pub fn backup(Args { file, settings }: &Args) -> anyhow::Result<ExitCode> {
     let data_dir = settings.data_dir()?;
-    ensure!(
-        settings.database_url.is_some() || ManagedPostgres::version_in(&data_dir.postgres())?.is_some(),
-        "there is no database in {}. Set PLORI_DATA_DIR or PLORI_DATABASE_URL as for the server",
-        data_dir.path().display()
-    );
+    settings.require_database()?;
     let database = settings.database(data_dir.has_server())?;
     let mut dump = client("pg_dump", settings, &database)?;
     dump.arg("--format=custom");

@@ -111,7 +111,8 @@ fn access(settings: &Settings) -> Check {
         return Ok(Health::Doubtful(advice::NO_OWNERS.into()));
     }
     let owners = [settings.trusted_owners(), settings.allowed_owners()].concat().join(", ");
-    Ok(Health::Good(format!("serving {owners}; {sign_in}")))
+    let servers: String = settings.ghes_urls().iter().map(|url| format!("; API keys on {url}")).collect();
+    Ok(Health::Good(format!("serving {owners}{servers}; {sign_in}")))
 }
 
 async fn issuer(settings: &Settings) -> Check {

@@ -47,6 +47,9 @@ enum Task {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    if let Err(absence) = args.settings.require_database() {
+        eprintln!("warning: {absence}. A new one is being made there.");
+    }
     let opened = args.settings.open().await?;
     let (store, quotas) = (&opened.store, args.settings.quotas());
     match args.task {

@@ -23,10 +23,10 @@ const SKILL_PATHS: [&str; 2] = [".claude/skills/plori/SKILL.md", ".agents/skills
 #[derive(clap::Args)]
 pub struct Args {
     /// The service's address. Without it, the workflow reads the repository's variable PLORI_API_BASE
-    #[arg(long, value_name = "URL", value_parser = values::secure_url)]
+    #[arg(long, value_name = "URL", conflicts_with = "standalone", value_parser = values::secure_url)]
     api_base: Option<String>,
     /// Reach the service with the secret PLORI_API_KEY, as this agent from its dashboard
-    #[arg(long, value_name = "ID", conflicts_with = "standalone")]
+    #[arg(long, value_name = "ID", conflicts_with = "standalone", value_parser = agent_id)]
     agent_id: Option<uuid::Uuid>,
     /// Review on the runner with your own model key, and no service
     #[arg(long)]
@@ -46,6 +46,10 @@ pub struct Args {
     /// Archive and write anew the files that differ, which are otherwise kept
     #[arg(long)]
     replace: bool,
+}
+
+fn agent_id(text: &str) -> Result<uuid::Uuid, &'static str> {
+    text.trim().parse().map_err(|_| "expected the agent's id, a UUID, from the repository's page in the dashboard")
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
@@ -71,12 +75,15 @@ impl Args {
         self.names_reviewer() || self.ghes || self.forks
     }
 
-    /// Robin's users already have a model key in their secrets, so unless they name a service they stay without one.
-    fn reviewer(&self, from_robin: bool) -> Reviewer {
-        let api_base = self.api_base.clone().unwrap_or_default();
-        match self.agent_id {
-            Some(agent_id) => Reviewer::ApiKey { api_base, agent_id: agent_id.to_string() },
-            None if self.standalone || (from_robin && api_base.is_empty() && !self.forks) => Reviewer::Standalone,
+    /// What no flag says stays as `existing` has it. Robin's users already have a model key in their secrets, so unless
+    /// they name a service they stay without one.
+    fn reviewer(&self, existing: Option<&Caller>, from_robin: bool) -> Reviewer {
+        let input = |name| existing?.inputs.get(name).cloned();
+        let api_base = self.api_base.clone().or_else(|| input("api-base")).unwrap_or_default();
+        match self.agent_id.map(|id| id.to_string()).or_else(|| input("agent-id")) {
+            _ if self.standalone => Reviewer::Standalone,
+            Some(agent_id) => Reviewer::ApiKey { api_base, agent_id },
+            None if from_robin && api_base.is_empty() && !self.forks => Reviewer::Standalone,
             None => Reviewer::Service { api_base },
         }
     }
@@ -87,8 +94,11 @@ fn plan_workflows(args: &Args, changes: &mut Changes) -> anyhow::Result<()> {
     let existing = files.iter().find_map(|file| Some((file, file.caller()?)));
     let robins: Vec<_> = files.iter().filter_map(Robin::in_workflow).collect();
 
-    let reviewer = args.reviewer(!robins.is_empty());
-    let action_ref = (!args.ghes).then(|| args.action_ref.clone().unwrap_or_default());
+    let theirs = existing.as_ref().map(|(_, theirs)| theirs);
+    let reviewer = args.reviewer(theirs, !robins.is_empty());
+    // A repository's own copy is called by its path, which is no ref.
+    let their_ref = theirs.map_or(Some(ActionRef::default()), |theirs| theirs.uses.parse().ok());
+    let action_ref = args.action_ref.clone().or(their_ref).filter(|_| !args.ghes);
     let mut caller = Caller::new(reviewer.clone(), action_ref.clone());
     if let Some(robin) = robins.first() {
         robin.carry_over(&mut caller, changes)?;
@@ -99,7 +109,7 @@ fn plan_workflows(args: &Args, changes: &mut Changes) -> anyhow::Result<()> {
 
     let is_written = match &existing {
         None => changes.add(workflow::PATH, &caller.to_string())?,
-        Some((file, theirs)) if args.names_reviewer() && file.is_as_generated(theirs, action_ref) => {
+        Some((file, theirs)) if args.names_reviewer() && file.is_as_generated(theirs) => {
             changes.update(&file.path, &caller.to_string()).map(|()| true)?
         }
         Some((file, _)) if args.names_reviewer() => changes.add(&file.path, &caller.to_string())?,
@@ -113,12 +123,12 @@ fn plan_workflows(args: &Args, changes: &mut Changes) -> anyhow::Result<()> {
     };
     let earlier = existing.map(|(_, theirs)| theirs);
     let in_use = earlier.as_ref().filter(|_| !is_written).unwrap_or(&caller);
-    if args.ghes {
+    if args.ghes || (is_written && action_ref.is_none()) {
         own_copy::add(in_use, changes)?;
     }
     plan_forks(args.forks, in_use, earlier.as_ref(), changes)?;
     if is_written {
-        next_steps(&reviewer, changes);
+        next_steps(&reviewer, args.ghes, changes);
     }
     Ok(())
 }
@@ -138,7 +148,7 @@ fn plan_forks(asked: bool, caller: &Caller, earlier: Option<&Caller>, changes: &
     Ok(())
 }
 
-fn next_steps(reviewer: &Reviewer, changes: &mut Changes) {
+fn next_steps(reviewer: &Reviewer, is_enterprise: bool, changes: &mut Changes) {
     if let Reviewer::Service { api_base } | Reviewer::ApiKey { api_base, .. } = reviewer
         && api_base.is_empty()
     {
@@ -148,10 +158,14 @@ fn next_steps(reviewer: &Reviewer, changes: &mut Changes) {
         );
     }
     match reviewer {
+        Reviewer::Service { .. } if is_enterprise => changes.note(
+            "This signs in by OIDC, which works only if this Enterprise Server is the service's main GitHub. Otherwise \
+             create the repository's agent at /enterprise in the dashboard, and run this again with --agent-id ID.",
+        ),
         Reviewer::Service { .. } => {}
         Reviewer::ApiKey { .. } => changes.note("Save the API key as the repository's secret PLORI_API_KEY."),
         Reviewer::Standalone => {
-            changes.note("The secrets that the workflow names must give your model's address, name and key.")
+            changes.note("Save your model's address, name and key as the secrets that the workflow names: by default LLM_BASE_URL, LLM_MODEL and LLM_API_KEY.")
         }
     }
     changes.note("Commit these files to the default branch. Pull requests are reviewed from then on.");

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use plori_review::workflow::{self, ActionRef, Caller, Reviewer};
+use plori_review::workflow::{self, Caller, Reviewer};
 use serde_json::Value;
 
 use super::changes::Changes;
@@ -53,15 +53,14 @@ impl WorkflowFile {
     }
 
     /// Whether `plori init` could have written it, byte for byte.
-    pub fn is_as_generated(&self, caller: &Caller, action_ref: Option<ActionRef>) -> bool {
+    pub fn is_as_generated(&self, caller: &Caller) -> bool {
         let input = |name| caller.inputs.get(name).cloned().unwrap_or_default();
         let reviewer = match (input("api-base"), input("agent-id")) {
             _ if !caller.oidc => Reviewer::Standalone,
             (api_base, agent_id) if agent_id.is_empty() => Reviewer::Service { api_base },
             (api_base, agent_id) => Reviewer::ApiKey { api_base, agent_id },
         };
-        // Another `uses:` may be a pin that someone chose.
-        Caller::new(reviewer, action_ref).to_string() == self.text
+        Caller::new(reviewer, caller.uses.parse().ok()).to_string() == self.text
     }
 
     /// A fork of Plori can have any name, so its inputs and this file's name count too.

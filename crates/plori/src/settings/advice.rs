@@ -8,7 +8,7 @@ No model is configured, so a review fails unless its account brings its own. Set
     export LLM_BASE_URL=http://127.0.0.1:11434/v1 LLM_MODEL=qwen3-coder
   OpenRouter's free route (a key is at https://openrouter.ai/keys):
     export LLM_BASE_URL=https://openrouter.ai/api/v1 LLM_MODEL=openrouter/free LLM_API_KEY=your-key
-  Other providers are in docs/models.md.";
+  Other providers are in the manual's page on models (docs/models.md in Plori's repository).";
 
 /// The settings to paste, without the first line of `NO_MODEL`.
 pub fn model_examples() -> &'static str {

@@ -31,6 +31,17 @@ impl Settings {
         Ok(Opened { store, public_url: recorded.unwrap_or_else(|| self.public_url(self.listen)), _database: database })
     }
 
+    /// Notices a mistyped data folder, in which a new database would be made.
+    pub fn require_database(&self) -> anyhow::Result<()> {
+        let data_dir = self.data_dir()?;
+        ensure!(
+            self.database_url.is_some() || ManagedPostgres::version_in(&data_dir.postgres())?.is_some(),
+            "there is no database in {}, so check that PLORI_DATA_DIR or PLORI_DATABASE_URL is as for the server",
+            data_dir.path().display()
+        );
+        Ok(())
+    }
+
     /// Starts the managed Postgres, unless a server's can be used or there is an external one.
     pub fn database(&self, beside_server: bool) -> anyhow::Result<Database> {
         if let Some(url) = &self.database_url {

@@ -83,6 +83,19 @@ fn an_edited_workflow_is_kept_and_an_unedited_one_follows_the_flags() {
 }
 
 #[test]
+fn a_new_address_keeps_what_earlier_flags_chose() {
+    for flags in [&["--ghes", "--agent-id", AGENT][..], &["--action-ref", "acme/plori@0123abc"]] {
+        let repo = TestRepo::new();
+        init(&repo, &[flags, &["--api-base", "https://one.example.com"]].concat()).expect(0, &[]);
+        let before = read(&repo, WORKFLOW);
+        init(&repo, &["--api-base", "https://two.example.com"]).expect(0, &["wrote"]);
+        assert_eq!(read(&repo, WORKFLOW), before.replace("one.example", "two.example"));
+    }
+    init(&TestRepo::new(), &["--ghes"]).expect(0, &["--agent-id"]);
+    init(&TestRepo::new(), &["--standalone", "--api-base", "https://one.example.com"]).expect(2, &["cannot be used"]);
+}
+
+#[test]
 fn forks_get_a_companion_that_follows_the_workflow() {
     let repo = TestRepo::new();
     init(&repo, &["--api-base", "https://one.example.com", "--forks"]).expect(0, &[]);

@@ -89,8 +89,8 @@ pub(super) fn failed(cause: GitHubError) -> Problem {
 }
 
 fn app(state: &AppState) -> Result<&OAuthApp, Problem> {
-    let advice = "Its operator can make you a link with `plori admin login-link`, or make a claim with \
-                  `plori admin claim`.";
+    let advice = "Its operator can make you a link with “plori admin login-link”, or make a claim with \
+                  “plori admin claim”.";
     let missing = || Problem::new(StatusCode::NOT_FOUND, "This server has no GitHub sign-in", advice);
     state.config.oauth.as_ref().ok_or_else(missing)
 }

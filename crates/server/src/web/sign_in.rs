@@ -91,7 +91,7 @@ pub(super) async fn by_link(
     }
     let Some(account_id) = state.store.redeem_login_link(&link.t).await? else {
         let advice =
-            "A login link works once, for an hour. The operator can make another with `plori admin login-link`.";
+            "A login link works once, for an hour. The operator can make another with “plori admin login-link”.";
         return Err(Problem::new(StatusCode::GONE, "This link is used or has expired", advice));
     };
     enter(&state, &headers, account_id, "/").await
