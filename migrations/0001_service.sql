@@ -152,23 +152,23 @@ BEGIN
     RETURN json_build_object('key', counter, 'used', coalesce((SELECT used FROM quota_counters WHERE key = counter), 0));
 END $$;
 
--- All that decides whether an agent may start a run, and who pays for it.
+-- All that decides whether an agent may start a run, and who pays for it. What is the same for every agent is in a
+-- subquery, which a statement evaluates once.
 CREATE VIEW standings AS
 SELECT a.id AS agent_id, a.host, a.repository, a.enterprise, a.repository_id, a.owner_id, a.public, a.generation,
     NOT a.enterprise AND EXISTS (
         SELECT FROM blocked_owners b WHERE b.owner_id = a.owner_id OR b.login = lower(split_part(a.repository, '/', 1))
     ) AS blocked,
     EXISTS (SELECT FROM pending_claims p WHERE p.agent_id = a.id) AS claim_pending,
-    CASE WHEN c.id IS NOT NULL THEN json_build_object(
+    (SELECT json_build_object(
         'id', c.id, 'name', c.name, 'github_id', c.github_id, 'own_model', c.model_name IS NOT NULL,
         'runs_per_month', c.runs_per_month, 'runs_in_flight', c.runs_in_flight,
         'month', quota_counter(account_quota_key(c.id, c.github_id))
-    ) END AS claimant,
+    ) FROM accounts c WHERE c.id = a.account_id) AS claimant,
     quota_counter('repository/' || coalesce(a.repository_id, 0)) AS repository_life,
-    quota_counter('owner/' || coalesce(a.owner_id, 0) || '/' || quota_month()) AS owner_month,
-    quota_counter('service/' || to_char(now() AT TIME ZONE 'UTC', 'YYYY-MM-DD')) AS service_day
-FROM agents a
-LEFT JOIN accounts c ON c.id = a.account_id;
+    quota_counter('owner/' || coalesce(a.owner_id, 0) || '/' || (SELECT quota_month())) AS owner_month,
+    (SELECT quota_counter('service/' || to_char(now() AT TIME ZONE 'UTC', 'YYYY-MM-DD'))) AS service_day
+FROM agents a;
 
 -- One pull request's history of runs. A commit range has a session to itself.
 CREATE TABLE sessions (
