@@ -17,7 +17,7 @@ use crate::table::{Figure, Row, Target};
 
 const CLIENTS: usize = 32;
 const REPOSITORIES: usize = 10_000;
-const EXCHANGES: usize = 15_000;
+const EXCHANGES: usize = 30_000;
 
 const TABLES: &str = "
     CREATE TABLE used_tokens (jti uuid PRIMARY KEY, expires_at timestamptz);
