@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::first_request::{no_setup, warm_up};
 use crate::Options;
 use crate::fixtures::{Project, label};
-use crate::samples::{median_of, medians, time, time_command};
+use crate::samples::{median_of, medians, time_command};
 use crate::stage::{Stage, let_cool};
 use crate::table::Row;
 
@@ -91,10 +91,9 @@ pub fn measure(options: &Options, source: &Path) -> Vec<Row> {
         let (command, arguments) = it.baseline;
         Row::new(name(it.title), took).against(command, median_of(3, || time_command(local.command().args(arguments))))
     };
-    let status = median_of(3, || time(|| local.git(&["status", "--porcelain"])));
     let mut rows: Vec<_> = uses().into_iter().zip(tools).map(row).collect();
     rows.extend([
-        Row::new(name("`run`, a review's first, which moves the checkout"), first_run).against("`git status`", status),
+        Row::new(name("`run`, a review's first"), first_run),
         Row::new(name("`run`, the next"), next_run),
         Row::new(name("A proof of a script, the first"), first_proof),
         Row::new(name("A proof of a script, warm"), proof),
