@@ -24,7 +24,7 @@ pub fn of_pushes(options: &Options) -> Vec<Row> {
 
     local.write(module(7), code(7, 0..55));
     project.push(&pull);
-    let pushed = row("Model bytes: a 5-line push to it").target(Target::RatioAtMost(0.2));
+    let pushed = row("Model bytes: a 5-line push to 1,000 lines in 20 files").target(Target::RatioAtMost(0.2));
 
     local.switch("main").write("README.md", "# Orders and invoices\n");
     project.push_main();
