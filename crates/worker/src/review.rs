@@ -1,5 +1,6 @@
 //! Turns a leased run into the agent's job, and the agent's answer into the run's ending.
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -96,16 +97,22 @@ impl Reviewer<'_> {
             self.take_place(&request).await;
             std::future::pending().await
         };
-        let Reviewed { result, state, notes } = tokio::select! {
-            reviewed = plori_agent::review(self.workspace.clone(), job, self.dismissals(), events) => reviewed?,
+        // The box keeps this future's type within the compiler's depth limit.
+        let review: Pin<Box<dyn Future<Output = _> + Send>> = Box::pin(async {
+            let Reviewed { result, state, notes } =
+                plori_agent::review(self.workspace.clone(), job, self.dismissals(), events).await?;
+            let state = match state {
+                Some(state) if request.command == Command::Dismiss => Some(NewState::Dismissal(state)),
+                Some(state) => Some(NewState::Review(state, self.take_place(&request).await)),
+                None => None,
+            };
+            Ok(Completion { result, state, notes })
+        });
+        // A review that ends first shares the look-up under way. Dropping that would cost a second connection.
+        tokio::select! {
+            completion = review => completion,
             never = take_place => never,
-        };
-        let state = match state {
-            Some(state) if request.command == Command::Dismiss => Some(NewState::Dismissal(state)),
-            Some(state) => Some(NewState::Review(state, self.take_place(&request).await)),
-            None => None,
-        };
-        Ok(Completion { result, state, notes })
+        }
     }
 
     /// If they cannot be read, storing the run's state still keeps them.
