@@ -240,7 +240,9 @@ impl Vetting {
             self.refuted.push(finding.clone());
             false
         });
-        self.unrefuted.extend(findings.iter().map(|tracked| tracked.finding.clone()));
+        if self.refuted.len() > refuted_before {
+            self.unrefuted.extend(findings.iter().map(|tracked| tracked.finding.clone()));
+        }
         only_once(&mut self.told_of_refuted, doubts)
     }
 

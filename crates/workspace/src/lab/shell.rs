@@ -15,6 +15,7 @@ const FILES: &str = "/opt/plori/files";
 const SERVICES_TIME: Duration = Duration::from_secs(120);
 /// How long a command that uses Git waits for the rest of the history.
 const HISTORY_TIME: Duration = Duration::from_secs(5);
+const MAX_PATH_BYTES: usize = 1024;
 
 const AFTER_SETUP: [(&str, &str); 2] = [
     // Bytecode written now could hide an edit made within the same second.
@@ -127,5 +128,5 @@ async fn start_services(bench: &Bench, session: &mut Session, revision: &Prepare
 
 /// Whether a trial can be given a file there. The paths reach the sandbox as lines.
 pub fn is_writable_path(path: &str) -> bool {
-    is_repository_path(path) && !path.contains('\n')
+    is_repository_path(path) && path.len() <= MAX_PATH_BYTES && !path.contains('\n')
 }
