@@ -38,14 +38,14 @@ pub enum Minted {
 
 #[derive(Default)]
 pub(crate) struct Batches {
-    next: Mutex<Vec<(Order, Reply)>>,
+    next: Mutex<Vec<(NewCapability, Reply)>>,
     turn: tokio::sync::Mutex<()>,
 }
 
 type Reply = oneshot::Sender<Result<Outcome>>;
 
 #[derive(Serialize)]
-struct Order {
+struct NewCapability {
     host: String,
     repository_id: i64,
     repository: String,
@@ -68,7 +68,7 @@ impl Store {
     /// The caller judges the standing, and calls [`Store::withdraw_capability`] instead of handing out a refused one.
     pub async fn mint_capability(&self, grant: &Grant, expires_at: OffsetDateTime) -> Result<Minted> {
         let (token, facts) = (credential::mint(CAPABILITY_PREFIX), &grant.facts);
-        let order = Order {
+        let capability = NewCapability {
             host: facts.host.clone(),
             repository_id: facts.repository_id,
             repository: facts.repository.clone(),
@@ -87,7 +87,7 @@ impl Store {
                 // A task of its own, so that a client that hangs up takes no other exchange with it.
                 tokio::spawn(self.clone().mint_next_batch());
             }
-            batch.push((order, reply));
+            batch.push((capability, reply));
         }
         let Outcome { standing, known } = outcome.await.map_err(|_| sqlx::Error::WorkerCrashed)??;
         Ok(match standing {
@@ -101,15 +101,15 @@ impl Store {
         let batches = &self.shared.batches;
         let _turn = timeout(TURN_WAIT, batches.turn.lock()).await;
         let batch = std::mem::take(&mut *batches.next.lock().unwrap_or_else(PoisonError::into_inner));
-        let (orders, replies): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
-        match in_time(self.mint_all(&orders)).await.map_err(Arc::new) {
+        let (wanted, replies): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
+        match in_time(self.mint_all(&wanted)).await.map_err(Arc::new) {
             Ok(outcomes) => replies.into_iter().zip(outcomes).for_each(|(reply, outcome)| _ = reply.send(Ok(outcome))),
             Err(error) => replies.into_iter().for_each(|reply| _ = reply.send(Err(Error::Batch(error.clone())))),
         }
     }
 
     /// `LIMIT 1` makes each look-up use the index. Rows go in by `jti`, so that two batches cannot deadlock.
-    async fn mint_all(&self, orders: &[Order]) -> Result<Vec<Outcome>> {
+    async fn mint_all(&self, wanted: &[NewCapability]) -> Result<Vec<Outcome>> {
         let query = sqlx::query_as!(
             Outcome,
             r#"WITH found AS (
@@ -137,7 +137,7 @@ impl Store {
                    coalesce(agent_id, (SELECT agent_id FROM capabilities WHERE jti_hash = found.jti_hash)) IS NOT NULL
                        AS "known!"
                FROM found ORDER BY ordinality"#,
-            Json(orders) as _,
+            Json(wanted) as _,
         );
         Ok(query.fetch_all(&self.pool).await?)
     }

@@ -5,8 +5,7 @@ use std::num::NonZero;
 use std::sync::{Arc, LazyLock};
 
 use ignore::overrides::OverrideBuilder;
-use plori_review::CommitId;
-use plori_review::is_binary;
+use plori_review::{CommitId, is_binary};
 use regex::bytes::{Regex, RegexBuilder};
 use tokio_util::task::AbortOnDropHandle;
 

@@ -2,8 +2,7 @@
 
 use std::num::NonZeroU64;
 
-use plori_review::is_repository_name;
-use plori_review::{ReviewRequest, Trigger};
+use plori_review::{ReviewRequest, Trigger, is_repository_name};
 use plori_store::{Store, WorkflowJob};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;

@@ -75,19 +75,22 @@ impl<'a> Robin<'a> {
         let mut secrets = texts(&self.job["secrets"]);
         let mut settings = BTreeMap::new();
         for (name, value) in inputs {
-            let (target, new_name) = match name.as_str() {
-                "llm-api-key" => (&mut secrets, "LLM_API_KEY"),
-                "llm-base-url" => (&mut secrets, "LLM_BASE_URL"),
-                "model" => (&mut secrets, "LLM_MODEL"),
+            let secret = match name.as_str() {
+                "llm-api-key" => Some("LLM_API_KEY"),
+                "llm-base-url" => Some("LLM_BASE_URL"),
+                "model" => Some("LLM_MODEL"),
                 "github-token" if value.contains("github.token") || value.contains("secrets.GITHUB_TOKEN") => continue,
-                "github-token" => (&mut secrets, "COMMENT_TOKEN"),
-                "review-instructions" => (&mut caller.inputs, "prompt"),
-                "min-command-permission" | "runner" => (&mut caller.inputs, name.as_str()),
-                "use-json-response-mode" => (&mut settings, "json-response-mode"),
-                name => (&mut settings, name),
+                "github-token" => Some("COMMENT_TOKEN"),
+                _ => None,
             };
-            let is_secret = ["llm-api-key", "llm-base-url", "model", "github-token"].contains(&name.as_str());
-            if value.contains("${{") && needs_its_job(&value, is_secret) {
+            let (target, new_name) = match (secret, name.as_str()) {
+                (Some(secret), _) => (&mut secrets, secret),
+                (_, "review-instructions") => (&mut caller.inputs, "prompt"),
+                (_, name @ ("min-command-permission" | "runner")) => (&mut caller.inputs, name),
+                (_, "use-json-response-mode") => (&mut settings, "json-response-mode"),
+                (_, name) => (&mut settings, name),
+            };
+            if value.contains("${{") && needs_its_job(&value, secret.is_some()) {
                 changes.note(format!("Robin's {name} was not carried over, since it depends on the rest of its job."));
             } else {
                 target.insert(new_name.into(), value);
